@@ -1,0 +1,15 @@
+/** Tests import `postloop` as users do, from the build: jest's transform reaches neither threads nor nodes. */
+module.exports = {
+  testMatch: ['<rootDir>/{packages/*,examples}/test/**/*.test.ts'],
+  transform: {
+    '\\.ts$': [
+      'ts-jest',
+      { tsconfig: { target: 'es2023', module: 'commonjs', esModuleInterop: true, isolatedModules: true } },
+    ],
+  },
+  moduleNameMapper: {
+    '^postloop$': '<rootDir>/packages/postloop/dist/index.js',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
+  testTimeout: 30_000,
+};
