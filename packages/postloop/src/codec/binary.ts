@@ -1,0 +1,48 @@
+/** From this size on, a buffer of its own costs less than the copies that inline bytes go through. */
+export const MIN_ATTACHMENT_BYTES = 16 * 1024;
+
+const VIEWS: (new (buffer: ArrayBuffer) => ArrayBufferView)[] = [
+  DataView,
+  Int8Array,
+  Uint8Array,
+  Uint8ClampedArray,
+  Int16Array,
+  Uint16Array,
+  Int32Array,
+  Uint32Array,
+  Float32Array,
+  Float64Array,
+  BigInt64Array,
+  BigUint64Array,
+];
+if ('Float16Array' in globalThis) VIEWS.push(Reflect.get(globalThis, 'Float16Array'));
+
+/** How each binary type wraps a whole buffer. */
+export const BINARY_TYPES = new Map<string, (buffer: ArrayBuffer) => object>([
+  ['Buffer', (buffer) => Buffer.from(buffer)],
+  // Node makes buffers in its own realm, which under jest is not this module's.
+  ['ArrayBuffer', (buffer) => Object.setPrototypeOf(buffer, ArrayBuffer.prototype)],
+  ...VIEWS.map((View) => [View.name, (buffer: ArrayBuffer) => new View(buffer)] as const),
+]);
+
+export function bytesOf(value: ArrayBufferLike | ArrayBufferView): Uint8Array {
+  return ArrayBuffer.isView(value)
+    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
+    : new Uint8Array(value);
+}
+
+export function copyToOwnBuffer(bytes: Uint8Array): ArrayBuffer {
+  const copy = Buffer.allocUnsafeSlow(bytes.length);
+  copy.set(bytes);
+  return copy.buffer;
+}
+
+export function isDetached(buffer: ArrayBuffer): boolean {
+  if (buffer.byteLength > 0) return false;
+  try {
+    new Uint8Array(buffer);
+    return false;
+  } catch {
+    return true;
+  }
+}
