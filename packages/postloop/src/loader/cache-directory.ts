@@ -23,9 +23,9 @@ function isPrivate(directory: string): boolean {
   if (user === undefined) return true;
   for (let path = directory; ; path = dirname(path)) {
     const { uid, mode } = statSync(path);
-    // In a sticky parent, such as /tmp, others cannot replace what is ours.
-    const sticky = path !== directory && (mode & 0o1000) !== 0;
-    if ((uid !== user && uid !== 0) || ((mode & 0o022) !== 0 && !sticky)) return false;
+    // Others may not even enter the directory. In a sticky parent, such as /tmp, they cannot replace what is ours.
+    const forbidden = path === directory ? 0o077 : mode & 0o1000 ? 0 : 0o022;
+    if ((uid !== user && uid !== 0) || mode & forbidden) return false;
     if (path === dirname(path)) return true;
   }
 }

@@ -19,7 +19,8 @@ const MADE_UP = /("[\w -]*"|(?<!\.)\.[\w$]+)|(?<![\w$])[a-z_$][\w$]{0,2}(?![\w$]
 /** What compilers call an anonymous default export. */
 const ANONYMOUS = /^(\w*_)?default(_?\d+)?$/;
 
-function digest(text: string): string {
+/** A short, file-name-safe stand-in for a text. */
+export function digest(text: string): string {
   return createHash('sha256').update(text).digest('base64url').slice(0, 12);
 }
 

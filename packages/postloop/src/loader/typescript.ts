@@ -1,16 +1,33 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { sep } from 'node:path';
-import { createJiti, type ModuleCache, type NodeModule } from 'jiti';
+import { join, sep } from 'node:path';
+import { createJiti } from 'jiti';
 import { cacheDirectory } from './cache-directory.js';
+import { nearestTsconfig, transform } from './decorators.js';
+import { digest } from './likeness.js';
 
-const fsCache = cacheDirectory();
+type Jiti = ReturnType<typeof createJiti>;
+type ModuleCache = Jiti['cache'];
+type NodeModule = ModuleCache[string];
+
+const cacheRoot = cacheDirectory();
 const virtualModules = {
   /** The copy that runs this thread, wherever the actor's file lives. */
   get postloop(): unknown {
     return createRequire(__filename)('../index.js');
   },
 };
+
+function jitiFor(file: string): Jiti {
+  return createJiti(file, {
+    virtualModules,
+    transform,
+    // jiti notices a change to a source file, but not to the options that it was compiled with.
+    fsCache: cacheRoot && join(cacheRoot, digest(nearestTsconfig(file).text)),
+    // A published package's tsconfig.json often extends one that was not published.
+    tsconfigPaths: !file.includes('/node_modules/'),
+  });
+}
 
 /** Files whose evaluation has begun and not ended. */
 const evaluating = new Map<string, { load: Load; exports: Promise<unknown> }>();
@@ -34,10 +51,7 @@ class Load {
     const result = (async () => {
       const known = cache[file] ?? (require.cache[file]?.loaded ? require.cache[file] : undefined);
       if (known) return known.exports as unknown;
-      // A published package's tsconfig.json often extends one that was not published.
-      const tsconfigPaths = !file.includes('/node_modules/');
-      const jiti = createJiti(file, { fsCache, virtualModules, tsconfigPaths, moduleCache: true, tryNative: false });
-      return jiti.evalModule(readFileSync(file, 'utf8'), { filename: file, async: true, cache });
+      return jitiFor(file).evalModule(readFileSync(file, 'utf8'), { filename: file, async: true, cache });
     })();
     try {
       return await result;
