@@ -12,9 +12,9 @@ function times(ratio: number): string {
   return `${(Math.floor(ratio * 100) / 100).toFixed(2)}x`;
 }
 
-/** A ratio beside the least that it should be. */
-export function againstTarget(ratio: number, target: number): string {
-  return `${times(ratio)} (${target}x${ratio < target ? ', missed' : ''})`;
+/** A ratio to a peer, beside the least that it should be. */
+export function againstTarget(ratio: number, target: number, peer: string): string {
+  return `${times(ratio)} ${peer} (${target}x${ratio < target ? ', missed' : ''})`;
 }
 
 /** Of the subjects named, the one with the highest rate at a probe. */

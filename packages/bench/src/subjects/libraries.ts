@@ -10,7 +10,7 @@ import { birpcOver, comlinkOver, grpcEcho, type Service } from './library-servic
 const SERVICE = new URL('library-service.js', import.meta.url);
 const SERVER = new URL('library-server.js', import.meta.url);
 
-/** Both pools are fastest when a thread may hold every task in flight. */
+/** A thread may hold every task in flight; by default each would wait for the previous one's round trip. */
 function poolOptions(threads: number): object {
   return { filename: SERVICE.href, minThreads: threads, maxThreads: threads, concurrentTasksPerWorker: 256 };
 }

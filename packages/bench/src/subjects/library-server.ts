@@ -3,7 +3,7 @@ import { parentPort } from 'node:worker_threads';
 import type { handleUnaryCall } from '@grpc/grpc-js';
 import { birpcOver, comlinkOver, grpcEcho, service } from './library-service.js';
 
-switch (process.argv[2]) {
+switch (process.argv[2]!) {
   case 'birpc':
     await birpcOver(parentPort!);
     break;

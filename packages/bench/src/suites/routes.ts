@@ -41,7 +41,7 @@ const label = (name: string): string => ROUTES[name] ?? name;
 function verdict(results: Results, route: string, probe: string, [times, ...peers]: Target): string {
   const own = results[route]?.[probe]?.rate;
   const peer = fastest(results, peers, probe);
-  return own && peer ? `${peer.name} ${againstTarget(own / peer.rate, times)}` : '';
+  return own && peer ? againstTarget(own / peer.rate, times, peer.name) : '';
 }
 
 function report(results: Results): string[] {

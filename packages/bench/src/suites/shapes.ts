@@ -25,8 +25,8 @@ export const shapes: Suite = {
         return [
           `${label}, ${window} in flight`,
           figure(own),
-          peer ? `${peer.name}: ${figure(peer.rate)}` : '',
-          own && peer ? againstTarget(own / peer.rate, 1) : '',
+          figure(peer?.rate),
+          own && peer ? againstTarget(own / peer.rate, 1, peer.name) : '',
         ];
       }),
     );
