@@ -9,9 +9,13 @@ const PARENT_ONLY =
 const PER_THREAD =
   /^(-C$|--(no-)?(conditions|enable-source-maps|preserve-symlinks|addons|warnings|deprecation|disable-warning|(trace|throw|pending)-(warnings|deprecation)|unhandled-rejections|dns-result-order|frozen-intrinsics|permission|allow-(fs-read|fs-write|addons|child-process|worker|wasi|net)|experimental-(permission|sqlite|websocket|eventsource|vm-modules|require-module|detect-module|import-meta-resolve|strip-types|transform-types|wasm-modules))$)/;
 
+/** ts-node appends its own script and that script's options to `execArgv`. */
+const TS_NODE_SCRIPT = /ts-node[\\/]dist[\\/](bin|child[\\/]child-entrypoint)\.js$/;
+
 function inherited(keep: (flag: string) => boolean): string[] {
+  const end = process.execArgv.findIndex((argument) => TS_NODE_SCRIPT.test(argument));
   let kept = false;
-  return process.execArgv.filter((argument) => {
+  return process.execArgv.slice(0, end < 0 ? undefined : end).filter((argument) => {
     // Anything without a dash is the value of the flag before it.
     if (argument.startsWith('-')) kept = keep(argument.split('=')[0]!.replaceAll('_', '-'));
     return kept;

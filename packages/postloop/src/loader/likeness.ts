@@ -17,7 +17,7 @@ export interface Candidate extends Likeness {
 /** Short variable names, and the colons that come and go with `{ n: n }`. Group 1 is text to keep. */
 const MADE_UP = /("[\w -]*"|(?<!\.)\.[\w$]+)|(?<![\w$])[a-z_$][\w$]{0,2}(?![\w$])|:/gi;
 /** What compilers call an anonymous default export. */
-const ANONYMOUS = /^(\w*_)?default(_?\d+)?$/;
+const ANONYMOUS = /^(\w*_)?default(_?\d+|__)?$/;
 
 /** A short, file-name-safe stand-in for a text. */
 export function digest(text: string): string {

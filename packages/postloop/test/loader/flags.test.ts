@@ -22,6 +22,7 @@ test.each([
   ['--input-type', ['--input-type', 'module', '--eval=import "./parent.cjs"']],
   ['--require', ['-r', './parent.cjs', '-e', '0']],
   ['--import tsx', ['--import', pathToFileURL(require.resolve('tsx')).href, 'parent.cjs']],
+  ['ts-node', ['-e', `process.execArgv.push('--expose-gc', '/ts-node/dist/bin.js', '-T'); ${parent}`]],
   ['--test', ['--test', 'parent.cjs']],
   ['--title', ['--title', 'parent', '--max_old_space_size=200', 'parent.cjs']],
 ])('under %s a thread and a node start, and the parent runs once', async (_, args) => {

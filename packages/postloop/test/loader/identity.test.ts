@@ -89,3 +89,13 @@ test('an export has one name, whichever alias is asked for, and a wrong name lis
     return [(await named('default')).exportName, (await named('B')).exportName, await failure(named('n'))]`;
   expect(await onThread(directory, body)).toMatchObject(['A', 'A', moduleError(/it exports A, B, default/)]);
 });
+
+test.each(['default', 'default_1', 'actors_default', '__vite_ssr_export_default__'])(
+  'an anonymous default export is found when its compiler called it %s',
+  async (name) => {
+    const directory = project({ 'a.mjs': 'export default class {}; export class B {}' });
+    const body = `const Class = Object.defineProperty(class { static module = url('a.mjs') }, 'name', { value: '${name}' });
+      return (await loadClass(locate(Class))).exportName`;
+    expect(await onThread(directory, body)).toBe('default');
+  },
+);
