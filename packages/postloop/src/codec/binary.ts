@@ -1,5 +1,4 @@
-/** From this size on, a buffer of its own costs less than the copies that inline bytes go through. */
-export const MIN_ATTACHMENT_BYTES = 16 * 1024;
+import { isArrayBuffer, isUint8Array } from 'node:util/types';
 
 const VIEWS: (new (buffer: ArrayBuffer) => ArrayBufferView)[] = [
   DataView,
@@ -25,16 +24,11 @@ export const BINARY_TYPES = new Map<string, (buffer: ArrayBuffer) => object>([
   ...VIEWS.map((View) => [View.name, (buffer: ArrayBuffer) => new View(buffer)] as const),
 ]);
 
-export function bytesOf(value: ArrayBufferLike | ArrayBufferView): Uint8Array {
-  return ArrayBuffer.isView(value)
-    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
-    : new Uint8Array(value);
-}
-
-export function copyToOwnBuffer(bytes: Uint8Array): ArrayBuffer {
-  const copy = Buffer.allocUnsafeSlow(bytes.length);
-  copy.set(bytes);
-  return copy.buffer;
+export function bytesOf(value: ArrayBuffer | ArrayBufferView): Uint8Array {
+  if (isUint8Array(value)) return value;
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  if (isArrayBuffer(value)) return new Uint8Array(value);
+  throw new TypeError('it holds no bytes');
 }
 
 export function isDetached(buffer: ArrayBuffer): boolean {

@@ -16,7 +16,7 @@ const registry = ((globalThis as Record<symbol, Registry | undefined>)[Symbol.fo
  * An instance is rebuilt from its own enumerable fields, with no constructor call and so without `#private` ones.
  * The last class registered under a name is the one that arrives.
  */
-export function registerClass(Class: { readonly prototype: object }, name: string): void {
+export function registerClass(Class: NewableFunction, name: string): void {
   if (typeof Class !== 'function' || typeof Class.prototype !== 'object') {
     throw new RpcError('RPC_INVALID_ARGUMENT', 'registerClass needs a class as its first argument');
   }

@@ -2,8 +2,9 @@ import { RpcError } from '../rpc-error.js';
 import { Decoder, type Revive } from './decoder.js';
 import { Encoder } from './encoder.js';
 import type { Payload } from './format.js';
-import { unpack } from './message-pack.js';
 import { messageOf, Refusal } from './refusal.js';
+import { TokenReader } from './token-reader.js';
+import { TokenWriter } from './token-writer.js';
 
 export { registerClass } from './classes.js';
 export type { Revive } from './decoder.js';
@@ -14,12 +15,15 @@ export { transfer } from './transfer.js';
 /**
  * Copies a value exactly, or throws having detached nothing. The result's bytes are valid until the next call; its
  * attachments are the caller's for good. `root` names the value in errors, and `limit` bounds bytes plus attachments.
+ * An array named 'args' is taken as a list of arguments: only its items count.
  */
 export function encode(value: unknown, root = 'value', limit = Infinity): Payload {
-  const encoder = new Encoder(limit);
+  const writer = new TokenWriter(limit);
+  const encoder = new Encoder(writer);
   try {
-    encoder.value(value);
-    return encoder.finish();
+    if (root === 'args' && Array.isArray(value)) encoder.arguments(value);
+    else encoder.value(value);
+    return writer.finish();
   } catch (thrown) {
     throw Refusal.from(thrown).toError(root);
   }
@@ -28,8 +32,10 @@ export function encode(value: unknown, root = 'value', limit = Infinity): Payloa
 /** The result takes over the payload's attachments, and shares nothing with its bytes. */
 export function decode(payload: Payload, revive: Revive): unknown {
   try {
-    const tokens = unpack(payload);
-    return new Decoder(Array.isArray(tokens) ? tokens : [tokens], payload.attachments, revive).whole();
+    const reader = new TokenReader(payload);
+    const value = new Decoder(reader, revive).value();
+    reader.finish();
+    return value;
   } catch (thrown) {
     throw new RpcError('RPC_NOT_SERIALIZABLE', `A message cannot be decoded: ${messageOf(thrown)}`, 'not-run', thrown);
   }

@@ -1,43 +1,30 @@
-import { isUint8Array } from 'node:util/types';
-import { BINARY_TYPES, copyToOwnBuffer } from './binary.js';
+import { BINARY_TYPES } from './binary.js';
 import { registeredPrototype } from './classes.js';
 import { ERROR_TYPES, isTag, MAX_DEPTH, Tag } from './format.js';
-import { type RecordSource, type Shape, shapeOfWords } from './shapes.js';
+import { MAX_WORDS, type RecordSource, type Shape, shapeOfWords } from './shapes.js';
+import type { TokenReader } from './token-reader.js';
 
 /** Turns a portable's description back into an object. */
 export type Revive = (description: unknown) => unknown;
 
 const MAX_ARRAY_LENGTH = 2 ** 32 - 1;
+const words = new Float64Array(MAX_WORDS);
 
 /** Rebuilds a value from tokens that nothing has checked yet. It throws plain errors that say what is wrong. */
 export class Decoder implements RecordSource {
-  readonly #tokens: readonly unknown[];
-  readonly #attachments: readonly ArrayBuffer[];
+  readonly #in: TokenReader;
   readonly #revive: Revive;
-  #position = 0;
-  #attached = 0;
   #depth = 0;
-  /** Items that arrays may still declare. Each takes a token, so nested arrays cannot all claim the same ones. */
-  #room: number;
   readonly #objects: unknown[] = [];
-  #shapes: Map<number, Shape> | undefined;
+  readonly #shapes: Shape[] = [];
 
-  constructor(tokens: readonly unknown[], attachments: readonly ArrayBuffer[], revive: Revive) {
-    this.#tokens = tokens;
-    this.#attachments = attachments;
+  constructor(reader: TokenReader, revive: Revive) {
+    this.#in = reader;
     this.#revive = revive;
-    this.#room = tokens.length;
-  }
-
-  whole(): unknown {
-    const value = this.value();
-    if (this.#position !== this.#tokens.length) throw new Error('data follows its end');
-    if (this.#attached !== this.#attachments.length) throw new Error('an attachment is left over');
-    return value;
   }
 
   value(): unknown {
-    const token = this.#tokens[this.#position++];
+    const token = this.#in.next();
     if (typeof token === 'number') return isTag(token) ? this.#tagged(token) : token;
     if (typeof token === 'string' || typeof token === 'boolean' || token === null) return token;
     throw new Error('a value is missing');
@@ -59,17 +46,17 @@ export class Decoder implements RecordSource {
   #leaf(tag: number): unknown {
     switch (tag) {
       case Tag.Number:
-        return expect(this.#tokens[this.#position++], 'number');
+        return this.#number();
       case Tag.NegativeZero:
         return -0;
       case Tag.Undefined:
         return undefined;
       case Tag.BigInt:
-        return (this.#tokens[this.#position++] === true ? -1n : 1n) * BigInt(`0x${this.#string()}`);
-      case Tag.Latin1:
-        return this.#text('latin1');
-      case Tag.Utf16:
-        return this.#text('utf16le');
+        return (this.#in.next() === true ? -1n : 1n) * BigInt(`0x${this.#string()}`);
+      case Tag.Text:
+        return this.#in.text(this.#count());
+      case Tag.AttachedText:
+        return this.#in.attachedText();
       case Tag.Seen:
         return known(this.#objects[this.#count()], 'an object');
       default:
@@ -80,7 +67,7 @@ export class Decoder implements RecordSource {
   #object(tag: number): unknown {
     switch (tag) {
       case Tag.SameShape:
-        return known(this.#shapes?.get(this.#count()), 'a shape').read(this);
+        return known(this.#shapes[this.#count()], 'a shape').read(this);
       case Tag.Object:
         return this.#fields(this.begin({}), assign);
       case Tag.NullPrototype:
@@ -98,16 +85,16 @@ export class Decoder implements RecordSource {
         return set;
       }
       case Tag.Date:
-        return this.begin(new Date(expect(this.value(), 'number')));
+        return this.begin(new Date(this.#number(this.value() ?? null)));
       case Tag.RegExp:
         return this.begin(new RegExp(this.#string(), this.#string()));
-      case Tag.Boxed:
-        return this.begin(Object(this.value()));
-      case Tag.Binary: {
-        const wrap = known(BINARY_TYPES.get(this.#string()), 'a binary type');
-        const bytes = this.#inlineBytes();
-        return this.begin(wrap(bytes === undefined ? this.#attachment() : copyToOwnBuffer(bytes)));
+      case Tag.Boxed: {
+        const primitive = this.value();
+        if (Object(primitive) === primitive) throw new Error('a primitive is missing');
+        return this.begin(Object(primitive));
       }
+      case Tag.Binary:
+        return this.begin(known(BINARY_TYPES.get(this.#string()), 'a binary type')(this.#in.bytes()));
       case Tag.Error:
         return this.#error();
       case Tag.Instance:
@@ -123,7 +110,7 @@ export class Decoder implements RecordSource {
 
   #array(): unknown[] {
     const length = this.#count();
-    if ((this.#room -= length) < 0) throw new Error('an array is longer than its data');
+    this.#in.claim(length);
     const array = this.begin(new Array<unknown>(length));
     for (let i = 0; i < length; i++) array[i] = this.value();
     return array;
@@ -139,14 +126,19 @@ export class Decoder implements RecordSource {
 
   #record(): object {
     const count = this.#count();
-    const shape = shapeOfWords(this.#tokens, this.#position, count);
-    this.#position += count;
-    (this.#shapes ??= new Map()).set(this.#objects.length, shape);
+    if (count > MAX_WORDS) throw new Error('a shape is too long');
+    for (let i = 0; i < count; i++) words[i] = this.#number();
+    const shape = shapeOfWords(words, count);
+    this.#shapes.push(shape);
     return shape.read(this);
   }
 
   #fields<T extends object>(object: T, set: (object: object, key: string, value: unknown) => void): T {
-    for (let left = this.#count(); left > 0; left--) set(object, this.#string(), this.value());
+    for (let token = this.#in.next(); token !== null; token = this.#in.next()) {
+      const key = this.#string(token);
+      prepareForKey(object, key);
+      set(object, key, this.value());
+    }
     return object;
   }
 
@@ -158,7 +150,7 @@ export class Decoder implements RecordSource {
         `the class ${JSON.stringify(name)} is not registered on this thread; call registerClass here too`,
       );
     }
-    const tag = this.#tokens[this.#position++];
+    const tag = this.#in.next();
     if (typeof tag !== 'number' || tag >= Tag.Seen || tag <= Tag.Error) throw new Error('an instance has no base');
     return this.#fields(
       Object.setPrototypeOf(tag === Tag.Array ? this.#array() : this.#object(tag), prototype),
@@ -167,7 +159,11 @@ export class Decoder implements RecordSource {
   }
 
   #error(): Error {
-    const error = this.begin(known(ERROR_TYPES.get(this.#string()), 'an error type')());
+    const type = this.#string();
+    const create = known(ERROR_TYPES.get(type), 'an error type');
+    const error = this.begin(create(type === 'DOMException' ? this.#string() : undefined));
+    // The sender's stack takes its place; deleting this one saves formatting it.
+    delete error.stack;
     // An error always crosses: where its class is not registered, it arrives as its built-in type.
     const name = this.value();
     const prototype = typeof name === 'string' ? registeredPrototype(name) : undefined;
@@ -177,42 +173,35 @@ export class Decoder implements RecordSource {
   }
 
   #count(): number {
-    const count = this.#tokens[this.#position++];
+    const count = this.#in.next();
     if (typeof count !== 'number' || count >>> 0 !== count) throw new Error('a count is missing');
     return count;
   }
 
-  #string(): string {
-    const token = this.#tokens[this.#position++];
+  #number(token = this.#in.next()): number {
+    if (typeof token !== 'number') throw new Error('a number is missing');
+    return token;
+  }
+
+  #string(token = this.#in.next()): string {
     if (typeof token === 'string') return token;
-    if (token === Tag.Latin1 || token === Tag.Utf16) return this.#leaf(token) as string;
+    if (token === Tag.Text || token === Tag.AttachedText) return this.#leaf(token) as string;
     throw new Error('a string is missing');
   }
-
-  #text(encoding: BufferEncoding): string {
-    return (this.#inlineBytes() ?? Buffer.from(this.#attachment())).toString(encoding);
-  }
-
-  #inlineBytes(): Buffer | undefined {
-    const token = this.#tokens[this.#position++];
-    if (token === null) return undefined;
-    if (!isUint8Array(token)) throw new Error('bytes are missing');
-    return token as Buffer;
-  }
-
-  #attachment(): ArrayBuffer {
-    return known(this.#attachments[this.#attached++], 'an attachment');
-  }
-}
-
-function expect(value: unknown, _type: 'number'): number {
-  if (typeof value !== 'number') throw new Error('a number is missing');
-  return value;
 }
 
 function known<T>(found: T | undefined, what: string): T {
   if (found === undefined) throw new Error(`it refers to ${what} that is not known`);
   return found;
+}
+
+/** V8 would make room for every index below a new one, up to kilobytes for one key, unless it has seen a huge one. */
+function prepareForKey(object: object, key: string): void {
+  const isFarIndex = key.charCodeAt(0) <= 0x39 && Number(key) > 32;
+  if (!isFarIndex || Array.isArray(object) || ArrayBuffer.isView(object) || Object.hasOwn(object, MAX_ARRAY_LENGTH - 1))
+    return;
+  define(object, `${MAX_ARRAY_LENGTH - 1}`, undefined);
+  Reflect.deleteProperty(object, MAX_ARRAY_LENGTH - 1);
 }
 
 function assign(object: object, key: string, value: unknown): void {

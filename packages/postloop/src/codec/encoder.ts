@@ -1,51 +1,63 @@
 import { isSharedArrayBuffer } from 'node:util/types';
-import { BINARY_TYPES, isDetached } from './binary.js';
+import { BINARY_TYPES, bytesOf, isDetached } from './binary.js';
 import { builtInOf, className, registeredName } from './classes.js';
 import { ERROR_TYPES, MAX_DEPTH, Tag } from './format.js';
+import { ObjectNumbers } from './object-numbers.js';
 import { Refusal, TooLarge } from './refusal.js';
 import { shapeOfKeys } from './shapes.js';
-import { TokenWriter } from './tokens.js';
+import type { TokenWriter } from './token-writer.js';
 
 /** An object with a method under this symbol crosses as the plain data that the method returns. */
 export const PORTABLE: unique symbol = Symbol.for('postloop.portable');
 
 type Fields = Record<string, unknown>;
 
-/** Up to this many objects, a scan finds a repeated one sooner than a Map does. */
-const MAX_SCANNED = 24;
 const SHARED_MEMORY = 'is shared memory (a SharedArrayBuffer), but a message is a copy; copy it to an ArrayBuffer';
 
 let encodings = 0;
 
 /** The one walk over a value. Each property that is written is read once, so what was checked is what is sent. */
-export class Encoder extends TokenWriter {
+export class Encoder {
+  readonly #out: TokenWriter;
   /** Marks the shapes written so far. A new one forgets them all. */
   #id = ++encodings;
   #depth = 0;
-  readonly #objects: object[] = [];
-  #numbers: Map<object, number> | undefined;
+  #shapes = 0;
+  readonly #objects = new ObjectNumbers();
   /** The portables whose descriptions are being written. */
   #describing: Set<object> | undefined;
 
+  constructor(out: TokenWriter) {
+    this.#out = out;
+  }
+
+  /** A list of arguments is known to be a plain array, which spares the checks. */
+  arguments(list: readonly unknown[]): void {
+    this.#objects.meet(list);
+    this.#depth++;
+    this.#list(Tag.Array, list);
+  }
+
   value(value: unknown): void {
-    if (typeof value === 'string') this.string(value);
-    else if (typeof value === 'number') this.number(value);
-    else if (typeof value === 'boolean' || value === null) this.tokens.push(value);
+    if (typeof value === 'string') this.#out.string(value);
+    else if (typeof value === 'number') this.#out.number(value);
+    else if (typeof value === 'boolean' || value === null) this.#out.token(value);
     else if (typeof value === 'object' || typeof value === 'function') this.#object(value);
-    else if (value === undefined) this.tokens.push(Tag.Undefined);
+    else if (value === undefined) this.#out.token(Tag.Undefined);
     else if (typeof value === 'bigint') this.#bigint(value);
     else throw new Refusal('is a symbol, which cannot be sent; use a string');
   }
 
   #bigint(value: bigint): void {
-    this.tokens.push(Tag.BigInt, value < 0n);
-    this.string((value < 0n ? -value : value).toString(16));
+    this.#out.pair(Tag.BigInt, value < 0n);
+    this.#out.string((value < 0n ? -value : value).toString(16));
   }
 
   #object(value: object): void {
-    if (this.#writeIfSeen(value)) return;
+    const number = this.#objects.meet(value);
+    if (number >= 0) return this.#seen(value, number);
     if (++this.#depth > MAX_DEPTH) throw new Refusal(`is nested more than ${MAX_DEPTH} levels deep; flatten it`);
-    this.noteTransfer(value);
+    this.#out.noteTransfer(value);
     const describe = (value as { [PORTABLE]?: unknown })[PORTABLE];
     if (typeof describe === 'function') {
       this.#portable(value, describe.call(value));
@@ -60,19 +72,9 @@ export class Encoder extends TokenWriter {
     this.#depth--;
   }
 
-  /** Gives a new object the next number. */
-  #writeIfSeen(value: object): boolean {
-    const objects = this.#objects;
-    if (objects.length === MAX_SCANNED) this.#numbers ??= new Map(objects.map((object, i) => [object, i]));
-    const number = this.#numbers === undefined ? objects.indexOf(value) : (this.#numbers.get(value) ?? -1);
-    if (number < 0) {
-      this.#numbers?.set(value, objects.length);
-      objects.push(value);
-      return false;
-    }
+  #seen(value: object, number: number): void {
     if (this.#describing?.has(value)) throw new Refusal('is part of its own description');
-    this.tokens.push(Tag.Seen, number);
-    return true;
+    this.#out.pair(Tag.Seen, number);
   }
 
   #record(record: object): void {
@@ -80,15 +82,14 @@ export class Encoder extends TokenWriter {
     const shape = shapeOfKeys(keys);
     if (shape === undefined) return this.#keyed(Tag.Object, record, keys);
     if (shape.writtenBy === this.#id) {
-      this.tokens.push(Tag.SameShape, shape.writtenAt);
+      this.#out.pair(Tag.SameShape, shape.number);
     } else {
       const { words } = shape;
-      this.tokens.push(Tag.Record, words.length);
-      for (let i = 0; i < words.length; i++) this.tokens.push(words[i]);
+      this.#out.pair(Tag.Record, words.length);
+      for (let i = 0; i < words.length; i++) this.#out.token(words[i]!);
       shape.writtenBy = this.#id;
-      shape.writtenAt = this.#objects.length - 1;
+      shape.number = this.#shapes++;
     }
-    this.reserve(0);
     let i = 0;
     try {
       for (; i < keys.length; i++) this.value((record as Fields)[keys[i]!]);
@@ -98,43 +99,54 @@ export class Encoder extends TokenWriter {
   }
 
   #array(array: readonly unknown[]): void {
-    if (isPlainList(array)) return this.#list(Tag.Array, array, (i) => `[${i}]`);
-    this.tokens.push(Tag.KeyedArray);
-    this.#keyed(array.length, array);
+    if (this.#isPlainList(array)) return this.#list(Tag.Array, array);
+    this.#out.pair(Tag.KeyedArray, array.length);
+    this.#fields(array, Object.keys(array));
   }
 
-  #list(tag: number, items: readonly unknown[], step: (index: number) => string): void {
+  /** Whether an array has neither holes nor named properties. */
+  #isPlainList(array: readonly unknown[]): boolean {
+    const { length } = array;
+    // Counting values is the cheaper test for a long array, and is sound once holes are ruled out.
+    if (length > 8 && !Array.prototype.includes.call(array, undefined)) {
+      this.#out.expect(length);
+      return Object.values(array).length === length;
+    }
+    const keys = Object.keys(array);
+    return keys.length === length && (length === 0 || keys[length - 1] === `${length - 1}`);
+  }
+
+  #list(tag: number, items: readonly unknown[]): void {
     const { length } = items;
-    this.reserve(length);
-    this.reserve(-length);
-    this.tokens.push(tag, length);
+    this.#out.expect(length);
+    this.#out.pair(tag, length);
     let i = 0;
     try {
       for (; i < length; i++) this.value(items[i]);
     } catch (thrown) {
-      throw Refusal.from(thrown).under(step(i));
+      throw Refusal.from(thrown).under(stepInto(tag, i));
     }
   }
 
-  #keyed(first: number, object: object, keys = Object.keys(object)): void {
-    this.tokens.push(first);
+  #keyed(tag: number, object: object, keys = Object.keys(object)): void {
+    this.#out.token(tag);
     this.#fields(object, keys);
   }
 
   #fields(object: object, keys: readonly string[]): void {
-    this.tokens.push(keys.length);
     for (const key of keys) {
-      this.string(key);
+      this.#out.string(key);
       try {
         this.value((object as Fields)[key]);
       } catch (thrown) {
         throw Refusal.from(thrown).underKey(key);
       }
     }
+    this.#out.token(null);
   }
 
   #portable(portable: object, description: unknown): void {
-    this.tokens.push(Tag.Portable);
+    this.#out.token(Tag.Portable);
     (this.#describing ??= new Set()).add(portable);
     try {
       this.value(description);
@@ -153,10 +165,10 @@ export class Encoder extends TokenWriter {
       const found = className(prototype) || 'an unnamed class';
       throw new Refusal(`is an instance of ${found}, which is not registered; call registerClass or send plain data`);
     }
-    this.tokens.push(Tag.Instance);
-    this.string(name);
+    this.#out.token(Tag.Instance);
+    this.#out.string(name);
     // Fields are defined once the prototype is in place, apart from those that the built-in part holds.
-    if (type === 'Object') this.tokens.push(Tag.Object, 0);
+    if (type === 'Object') this.#out.pair(Tag.Object, null);
     else this.#builtIn(value, type);
     const indexed = type === 'Array' || type === 'String' || ArrayBuffer.isView(value);
     this.#fields(value, type === 'Array' ? [] : Object.keys(value).slice(indexed ? (value as []).length : 0));
@@ -173,24 +185,24 @@ export class Encoder extends TokenWriter {
       case 'Map': {
         const entries: unknown[] = [];
         Map.prototype.forEach.call(value, (item, key) => entries.push(key, item));
-        return this.#list(Tag.Map, entries, (i) => `.${i % 2 === 0 ? 'keys' : 'values'}()[${i >> 1}]`);
+        return this.#list(Tag.Map, entries);
       }
       case 'Set':
-        return this.#list(Tag.Set, [...Set.prototype.values.call(value)], (i) => `.values()[${i}]`);
+        return this.#list(Tag.Set, [...Set.prototype.values.call(value)]);
       case 'Date':
-        this.tokens.push(Tag.Date);
-        return this.number(Date.prototype.getTime.call(value));
+        this.#out.token(Tag.Date);
+        return this.#out.number(Date.prototype.getTime.call(value));
       case 'RegExp': {
         const { source, flags } = new RegExp(value as RegExp);
-        this.tokens.push(Tag.RegExp);
-        this.string(source);
-        return this.string(flags);
+        this.#out.token(Tag.RegExp);
+        this.#out.string(source);
+        return this.#out.string(flags);
       }
       case 'Boolean':
       case 'Number':
       case 'String':
       case 'BigInt':
-        this.tokens.push(Tag.Boxed);
+        this.#out.token(Tag.Boxed);
         return this.value(Reflect.apply(globalThis[type].prototype.valueOf, value, []));
       case 'SharedArrayBuffer':
         throw new Refusal(SHARED_MEMORY);
@@ -207,8 +219,9 @@ export class Encoder extends TokenWriter {
     if (isSharedArrayBuffer(buffer)) throw new Refusal(SHARED_MEMORY);
     if (isDetached(buffer)) throw new Refusal('is detached: its bytes were transferred earlier');
     if (buffer === value && buffer.resizable) throw new Refusal('is a resizable ArrayBuffer; send a view of it');
-    this.tokens.push(Tag.Binary, type);
-    this.bytes(value);
+    this.#out.token(Tag.Binary);
+    this.#out.string(type);
+    this.#out.bytes(bytesOf(value));
   }
 
   #error(error: Error, type: string, prototype: object | null): void {
@@ -216,7 +229,9 @@ export class Encoder extends TokenWriter {
     for (; prototype !== null && name === undefined; prototype = Object.getPrototypeOf(prototype)) {
       name = registeredName(prototype);
     }
-    this.tokens.push(Tag.Error, type);
+    this.#out.token(Tag.Error);
+    this.#out.string(type);
+    if (type === 'DOMException') this.#out.string(error.name);
     this.value(name);
     const enumerable = Object.keys(error);
     const hidden = new Set(['name', 'message', 'stack', ...Object.getOwnPropertyNames(error)]);
@@ -227,30 +242,26 @@ export class Encoder extends TokenWriter {
 
   /** An error always crosses, so a field that cannot is left out. */
   #fieldsThatCan(error: object, keys: Iterable<string>): void {
-    const countAt = this.tokens.push(0) - 1;
-    let count = 0;
     for (const key of keys) {
-      const [takeBack, depth, objects] = [this.checkpoint(), this.#depth, this.#objects.length];
+      const takeBack = this.#out.checkpoint();
+      const [depth, shapes, objects] = [this.#depth, this.#shapes, this.#objects.count];
       try {
-        this.string(key);
+        this.#out.string(key);
         this.value((error as Fields)[key]);
-        count++;
       } catch (thrown) {
         if (thrown instanceof TooLarge) throw thrown;
         takeBack();
-        for (const dropped of this.#objects.splice(objects)) this.#numbers?.delete(dropped);
+        this.#objects.forgetFrom(objects);
+        this.#shapes = shapes;
         this.#depth = depth;
         this.#id = ++encodings;
       }
     }
-    this.tokens[countAt] = count;
+    this.#out.token(null);
   }
 }
 
-/** Whether an array has neither holes nor named properties. Listing values is the cheaper test for a long one. */
-function isPlainList(array: readonly unknown[]): boolean {
-  const { length } = array;
-  if (length > 8 && !Array.prototype.includes.call(array, undefined)) return Object.values(array).length === length;
-  const keys = Object.keys(array);
-  return keys.length === length && (length === 0 || keys[length - 1] === `${length - 1}`);
+function stepInto(tag: number, index: number): string {
+  if (tag === Tag.Map) return `.${index % 2 === 0 ? 'keys' : 'values'}()[${index >> 1}]`;
+  return tag === Tag.Set ? `.values()[${index}]` : `[${index}]`;
 }

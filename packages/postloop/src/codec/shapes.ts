@@ -6,22 +6,25 @@ export interface RecordSource {
 }
 
 const MAX_KEYS = 64;
-const MAX_WORDS = 512;
+export const MAX_WORDS = 256;
 const MAX_SHAPES = 1024;
 const MAX_SHAPES_PER_BUCKET = 16;
 /** Compiling costs about as much as this many slow reads, so no input can make it the larger cost. */
 const READS_BEFORE_COMPILING = 200;
 /** Only such keys are ever compiled. They are ASCII, and none is an array index or a setter of Object.prototype. */
 const PLAIN_KEY = /^(?!__proto__$)[A-Za-z_$][\w$-]*$/;
+/** The digits of a word, which is a number of at most 49 bits. Zero is padding. */
+const DIGITS = ' ,-$_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
+const WORD_LENGTH = 8;
 
 /**
- * The keys of a record. They are spelt out in every payload that uses them, four characters to an integer, so a shape
+ * The keys of a record. They are spelt out in every payload that uses them, eight characters to a number, so a shape
  * is recognised in a few comparisons and no payload depends on another.
  */
 export class Shape {
-  /** For the encoder: which encoding last wrote this shape, and the object number of the record that it began. */
+  /** For the encoder: which encoding last wrote this shape, and the number that it has there. */
   writtenBy = 0;
-  writtenAt = 0;
+  number = 0;
   read: (source: RecordSource) => object = this.#readSlowly;
   #reads = 0;
 
@@ -69,44 +72,57 @@ class ShapeCache<Key> {
   }
 }
 
-const byLastKey = new ShapeCache<string | undefined>();
+const byLastKey = new ShapeCache<string>();
 const byHash = new ShapeCache<number>();
 let misses = 0;
-
-function matches(expected: readonly unknown[], list: readonly unknown[], start: number, count: number): boolean {
-  if (expected.length !== count) return false;
-  for (let i = 0; i < count; i++) if (expected[i] !== list[start + i]) return false;
-  return true;
-}
 
 /** The shape to write a record with, if it has one. */
 export function shapeOfKeys(keys: readonly string[]): Shape | undefined {
   if (keys.length === 0 || keys.length > MAX_KEYS) return undefined;
-  const last = keys[keys.length - 1];
-  for (const shape of byLastKey.bucket(last)) if (matches(shape.keys, keys, 0, keys.length)) return shape;
-  // Keys that never recur would pay for shapes and gain nothing, so one miss in about sixty makes a shape.
-  if (misses++ % 61 !== 0 || !keys.every((key) => PLAIN_KEY.test(key))) return undefined;
+  const last = keys[keys.length - 1]!;
+  search: for (const shape of byLastKey.bucket(last)) {
+    if (shape.keys.length !== keys.length) continue;
+    for (let i = 0; i < keys.length; i++) if (shape.keys[i] !== keys[i]) continue search;
+    return shape;
+  }
+  // Keys that never recur would pay for shapes and gain nothing, so only one miss in many makes a shape.
+  if (misses++ % 61 !== 0 || !arePlain(keys)) return undefined;
   const text = keys.join();
-  if (text.length > MAX_WORDS * 4) return undefined;
-  const bytes = Buffer.from(text.padEnd(Math.ceil(text.length / 4) * 4), 'latin1');
-  const words = Array.from({ length: bytes.length / 4 }, (_, i) => bytes.readInt32BE(i * 4));
-  return byLastKey.add(last, new Shape(keys, words));
+  return text.length > MAX_WORDS * WORD_LENGTH ? undefined : byLastKey.add(last, new Shape(keys, toWords(text)));
 }
 
-/** The shape that `count` tokens spell. */
-export function shapeOfWords(tokens: readonly unknown[], start: number, count: number): Shape {
-  if (count > MAX_WORDS) throw new Error('a shape is too long');
+/** The shape that the first `count` words spell. */
+export function shapeOfWords(words: Float64Array, count: number): Shape {
   let hash = 0;
-  for (let i = start; i < start + count; i++) {
-    const word = tokens[i];
-    if (typeof word !== 'number') throw new Error('a shape is malformed');
-    hash = (Math.imul(hash, 31) + word) | 0;
+  for (let i = 0; i < count; i++) hash = (Math.imul(hash, 31) + words[i]!) & 0x3fffffff;
+  search: for (const shape of byHash.bucket(hash)) {
+    if (shape.words.length !== count) continue;
+    for (let i = 0; i < count; i++) if (shape.words[i] !== words[i]) continue search;
+    return shape;
   }
-  for (const shape of byHash.bucket(hash)) if (matches(shape.words, tokens, start, count)) return shape;
-  const words = tokens.slice(start, start + count) as number[];
-  const bytes = Buffer.allocUnsafe(count * 4);
-  words.forEach((word, i) => bytes.writeInt32BE(word, i * 4));
-  const keys = bytes.toString('latin1').trimEnd().split(',');
-  if (keys.length > MAX_KEYS || !keys.every((key) => PLAIN_KEY.test(key))) throw new Error('a shape is malformed');
-  return byHash.add(hash, new Shape(keys, words));
+  const spelling = [...words.subarray(0, count)];
+  const keys = spelling.map(fromWord).join('').trimEnd().split(',');
+  if (keys.length > MAX_KEYS || !arePlain(keys)) throw new Error('a shape is malformed');
+  return byHash.add(hash, new Shape(keys, spelling));
+}
+
+function arePlain(keys: readonly string[]): boolean {
+  return keys.every((key) => PLAIN_KEY.test(key));
+}
+
+function toWords(text: string): number[] {
+  const words: number[] = [];
+  for (let start = 0; start < text.length; start += WORD_LENGTH) {
+    const characters = [...text.slice(start, start + WORD_LENGTH)];
+    words.push(characters.reduceRight((word, character) => word * DIGITS.length + DIGITS.indexOf(character), 0));
+  }
+  return words;
+}
+
+function fromWord(word: number): string {
+  let text = '';
+  for (let i = 0; i < WORD_LENGTH; i++, word = Math.floor(word / DIGITS.length)) {
+    text += DIGITS.charAt(word % DIGITS.length);
+  }
+  return text;
 }

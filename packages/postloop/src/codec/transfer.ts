@@ -1,8 +1,13 @@
 import { isArrayBuffer } from 'node:util/types';
 import { RpcError } from '../rpc-error.js';
 
-/** Absent until the first `transfer`, so that programs without one pay for no look-up. */
-let marks: WeakMap<object, readonly ArrayBuffer[]> | undefined;
+interface Transfers {
+  /** Absent until the first `transfer`, so that programs without one pay for no look-up. */
+  marks?: WeakMap<object, readonly ArrayBuffer[]>;
+}
+
+// Like the registered classes, the marks are shared by every copy of this module on the thread.
+const transfers = ((globalThis as Record<symbol, Transfers | undefined>)[Symbol.for('postloop.transfers')] ??= {});
 
 /**
  * Marks an argument, a value inside one, or a return value, so that sending it detaches `buffers` and moves them
@@ -15,16 +20,16 @@ export function transfer<T>(value: T, buffers: readonly ArrayBuffer[]): T {
   if (!Array.isArray(buffers) || !buffers.every(isArrayBuffer)) {
     throw new RpcError('RPC_INVALID_ARGUMENT', 'transfer needs an array of ArrayBuffers, such as [view.buffer]');
   }
-  (marks ??= new WeakMap()).set(value, [...buffers]);
+  (transfers.marks ??= new WeakMap()).set(value, [...buffers]);
   return value;
 }
 
 export function markedBuffers(value: object): readonly ArrayBuffer[] | undefined {
-  return marks?.get(value);
+  return transfers.marks?.get(value);
 }
 
 export function unmark(value: object): void {
-  marks?.delete(value);
+  transfers.marks?.delete(value);
 }
 
 /** Moves the memory to a new ArrayBuffer, or copies it if it may not be detached, as that of Node's pool may not. */
