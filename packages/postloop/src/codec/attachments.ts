@@ -1,3 +1,4 @@
+import { Refusal } from './refusal.js';
 import { detach, unmark } from './transfer.js';
 
 /** From this size on, a buffer of its own costs less than the copies that inline bytes go through. */
@@ -47,6 +48,7 @@ export class Attachments {
   }
 
   commit(): void {
+    if (this.buffers.some((buffer) => buffer.byteLength === 0)) throw new Refusal('was detached while it was read');
     for (const [buffer, index] of this.#moving) this.buffers[index] = detach(buffer);
     for (const [value, buffers] of this.#marked) {
       unmark(value);

@@ -16,7 +16,7 @@ export class Decoder implements RecordSource {
   readonly #revive: Revive;
   #depth = 0;
   readonly #objects: unknown[] = [];
-  readonly #shapes: Shape[] = [];
+  #shapes: Shape[] | undefined;
 
   constructor(reader: TokenReader, revive: Revive) {
     this.#in = reader;
@@ -67,9 +67,11 @@ export class Decoder implements RecordSource {
   #object(tag: number): unknown {
     switch (tag) {
       case Tag.SameShape:
-        return known(this.#shapes[this.#count()], 'a shape').read(this);
+        return known(this.#shapes?.[this.#count()], 'a shape').read(this);
       case Tag.Object:
-        return this.#fields(this.begin({}), assign);
+        // Born without a prototype it is a hash table, which spares V8 a hidden class for each new key, and has no
+        // `__proto__` setter to trip.
+        return Object.setPrototypeOf(this.#object(Tag.NullPrototype), Object.prototype);
       case Tag.NullPrototype:
         return this.#fields(this.begin(Object.create(null)), assign);
       case Tag.KeyedArray:
@@ -129,7 +131,8 @@ export class Decoder implements RecordSource {
     if (count > MAX_WORDS) throw new Error('a shape is too long');
     for (let i = 0; i < count; i++) words[i] = this.#number();
     const shape = shapeOfWords(words, count);
-    this.#shapes.push(shape);
+    if (this.#shapes === undefined) this.#shapes = [shape];
+    else this.#shapes.push(shape);
     return shape.read(this);
   }
 
@@ -205,8 +208,7 @@ function prepareForKey(object: object, key: string): void {
 }
 
 function assign(object: object, key: string, value: unknown): void {
-  if (key === '__proto__') define(object, key, value);
-  else (object as Record<string, unknown>)[key] = value;
+  (object as Record<string, unknown>)[key] = value;
 }
 
 function define(object: object, key: string, value: unknown): void {

@@ -6,15 +6,14 @@ export interface RecordSource {
 }
 
 const MAX_KEYS = 64;
+const MAX_KEY_LENGTH = 128;
 export const MAX_WORDS = 256;
 const MAX_SHAPES = 1024;
 const MAX_SHAPES_PER_BUCKET = 16;
 /** Compiling costs about as much as this many slow reads, so no input can make it the larger cost. */
 const READS_BEFORE_COMPILING = 200;
-/** Only such keys are ever compiled. They are ASCII, and none is an array index or a setter of Object.prototype. */
-const PLAIN_KEY = /^(?!__proto__$)[A-Za-z_$][\w$-]*$/;
-/** The digits of a word, which is a number of at most 49 bits. Zero is padding. */
-const DIGITS = ' ,-$_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
+/** The digits of a word, which is a number of at most 49 bits. Zero is padding, and `%` begins an escape. */
+const DIGITS = ' ,-$_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz%';
 const WORD_LENGTH = 8;
 
 /**
@@ -40,6 +39,7 @@ export class Shape {
     return record;
   }
 
+  /** Keys come from a payload, and enter the source only as string literals. */
   #compile(): void {
     const names = this.keys.map((key) => JSON.stringify(key));
     const body = `const record = source.begin({ ${names.map((name) => `${name}: undefined`).join()} });
@@ -85,9 +85,9 @@ export function shapeOfKeys(keys: readonly string[]): Shape | undefined {
     for (let i = 0; i < keys.length; i++) if (shape.keys[i] !== keys[i]) continue search;
     return shape;
   }
-  // Keys that never recur would pay for shapes and gain nothing, so only one miss in many makes a shape.
-  if (misses++ % 61 !== 0 || !arePlain(keys)) return undefined;
-  const text = keys.join();
+  // Keys that never recur would pay for shapes and gain nothing, so after the first misses few make one.
+  if ((++misses > MAX_SHAPES && misses % 61 !== 0) || !arePlain(keys)) return undefined;
+  const text = keys.map(escapeKey).join();
   return text.length > MAX_WORDS * WORD_LENGTH ? undefined : byLastKey.add(last, new Shape(keys, toWords(text)));
 }
 
@@ -101,13 +101,22 @@ export function shapeOfWords(words: Float64Array, count: number): Shape {
     return shape;
   }
   const spelling = [...words.subarray(0, count)];
-  const keys = spelling.map(fromWord).join('').trimEnd().split(',');
+  const keys = spelling.map(fromWord).join('').trimEnd().split(',').map(unescapeKey);
   if (keys.length > MAX_KEYS || !arePlain(keys)) throw new Error('a shape is malformed');
   return byHash.add(hash, new Shape(keys, spelling));
 }
 
+/** Array indices and the one setter of Object.prototype need more care than an assignment, so no shape has them. */
 function arePlain(keys: readonly string[]): boolean {
-  return keys.every((key) => PLAIN_KEY.test(key));
+  return keys.every((key) => key.length <= MAX_KEY_LENGTH && !/^(\d+|__proto__)$/.test(key));
+}
+
+function escapeKey(key: string): string {
+  return key.replace(/[^\w$-]/g, (character) => `%${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+function unescapeKey(text: string): string {
+  return text.replace(/%(.{4})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
 }
 
 function toWords(text: string): number[] {

@@ -84,6 +84,19 @@ describe('transfer', () => {
     expect(view.length).toBe(0);
   });
 
+  test('detaches nothing more when a getter has detached a named buffer', () => {
+    const [first, second] = [new ArrayBuffer(1), new ArrayBuffer(1)];
+    const value = {
+      first,
+      second,
+      get thief() {
+        return structuredClone(second, { transfer: [second] });
+      },
+    };
+    expect(() => encode(transfer(value, [first, second]))).toThrow('was detached while it was read');
+    expect(first.byteLength).toBe(1);
+  });
+
   test('needs an object and a list of ArrayBuffers', () => {
     expect(failure(() => transfer(1, [])).code).toBe('RPC_INVALID_ARGUMENT');
     expect(failure(() => transfer({}, [new Uint8Array(1)] as never)).code).toBe('RPC_INVALID_ARGUMENT');

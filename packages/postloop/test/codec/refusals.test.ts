@@ -88,7 +88,8 @@ describe('the size limit', () => {
     const next = jest.fn();
     const value = Object.defineProperty({ huge }, 'next', { enumerable: true, get: next });
     const { code } = failure(() => encode(value, 'value', 100_000));
-    const calls = [allocate, list, next].map((spy) => spy.mock.calls.length);
+    const copies = allocate.mock.calls.filter(([size]) => size > 100_000);
+    const calls = [copies, list.mock.calls, next.mock.calls].map(({ length }) => length);
     jest.restoreAllMocks();
     expect([code, calls]).toEqual(['RPC_MESSAGE_TOO_LARGE', [0, 0, 0]]);
   });

@@ -73,6 +73,13 @@ describe('a value arrives exactly', () => {
     }
   });
 
+  test('keys that look like code or escapes, in records frequent enough to be compiled', () => {
+    const keys = ['', ' ', ',', '%0041', '名前', '\ud800', '\u2028', '\\', '": process.abort(), "', '`${x}`', '1.5'];
+    const rows = Array.from({ length: 500 }, (_, i) => Object.fromEntries(keys.map((key) => [key, i])));
+    expect(JSON.stringify(roundTrip(rows))).toBe(JSON.stringify(rows));
+    expect(roundTrip(rows.map(() => ({ '': 1 }))).at(-1)).toStrictEqual({ '': 1 });
+  });
+
   test('an object with no prototype', () => {
     expect(Object.getPrototypeOf(roundTrip(Object.create(null)))).toBeNull();
   });
