@@ -1,0 +1,31 @@
+/** A call as a tracer sees it, at either end. */
+export interface TracedCall {
+  readonly kind: 'send' | 'ask' | 'stream';
+  /** The name of the endpoint called. */
+  readonly endpoint: string;
+  /** Empty for a message to an `RpcEndpoint`. */
+  readonly method: string;
+}
+
+/** The caller's side of a traced call. */
+export interface Trace {
+  /** Plain data that travels with the message, for `Tracer.incoming`. */
+  readonly carrier: unknown;
+  /** Called once: when an ask or a stream has ended, or a one-way message is on its way. */
+  end(failure?: { readonly error: unknown }): void;
+}
+
+/** Carries context along with calls. */
+export interface Tracer {
+  /** Called in the caller's async context. Returns nothing to leave the call untraced. */
+  outgoing(call: TracedCall): Trace | undefined;
+  /** Wraps each turn of a traced call. Must return or throw what `handle` does. */
+  incoming<Result>(call: TracedCall, carrier: unknown, handle: () => Result): Result;
+}
+
+export const tracing: { tracer: Tracer | undefined } = { tracer: undefined };
+
+/** Sets or removes this thread's tracer. To reach workers and nodes, call it in a module listed in `preload`. */
+export function setTracer(tracer: Tracer | undefined): void {
+  tracing.tracer = tracer;
+}

@@ -1,0 +1,173 @@
+import { NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
+import { VERIFIER } from './endpoint-id.js';
+
+/**
+ * Envelopes travel in lanes. A lane is one thread's path to one endpoint: each link on the way knows it by a number,
+ * calls go down it, and answers and credit come back up. The numbers of these kinds are part of the wire format.
+ */
+export const enum Kind {
+  // Down a lane, and counted against its credit. `amount` is the deadline.
+  Send = 1,
+  Ask,
+  Stream,
+  Stop,
+  // Down a lane, about the call `id`.
+  /** The consumer of a stream has taken `amount` of its window. */
+  Pull,
+  Abort,
+  /** Asks everyone on the way for a `Status`. */
+  Probe,
+  // Down a lane, about the lane.
+  Open,
+  Close,
+  // Up a lane. `amount` is credit: the weight of the calls handled since the last envelope.
+  Reply,
+  Failure,
+  Item,
+  Status,
+  /** A non-zero `id` lowers the lane's `maxQueuedBytes`. */
+  Credit,
+  /** The call `id`, or a one-way message, was not run. */
+  Returned,
+  /** The calls up to `id` may have run, and will get no answer. */
+  Broken,
+  // Between the two ends of a socket.
+  Hello,
+  Resume,
+  Beat,
+}
+
+export const enum Flag {
+  None = 0,
+  /** An `Abort` may follow this call. */
+  Abortable = 1,
+  /** The payload is `[carrier, args]`. */
+  Traced = 2,
+  /** A `Stop` that is answered when it is accepted, not when it is done. */
+  Detached = 4,
+  /** A `Status` from the endpoint's own thread. */
+  FirstHand = 8,
+}
+
+/** Offsets in the header, little-endian. After it come the method (UTF-16), each attachment's size, and the payload. */
+export const enum At {
+  /** u32: of the whole envelope, without its attachments. */
+  Length = 0,
+  Kind = 4,
+  Flags = 5,
+  /** u16, in code units. */
+  MethodLength = 6,
+  Lane = 8,
+  /** u32 */
+  AttachmentCount = 12,
+  /** f64 */
+  Id = 16,
+  /** f64 */
+  Amount = 24,
+  Method = 32,
+}
+
+/** Whole envelopes, end to end. Only the last may have attachments. Once written, the bytes are never reused. */
+export interface Batch {
+  readonly bytes: Buffer;
+  readonly attachments: readonly ArrayBuffer[];
+}
+
+export const NO_PAYLOAD: Payload = { bytes: Buffer.alloc(0), start: 0, end: 0, attachments: NO_ATTACHMENTS };
+
+export function viewOf(bytes: Buffer): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+export function payloadOffset(methodLength: number, attachmentCount: number): number {
+  return At.Method + 2 * methodLength + 4 * attachmentCount;
+}
+
+export function sizeOf({ start, end, attachments }: Payload): number {
+  let size = end - start;
+  for (let i = 0; i < attachments.length; i++) size += attachments[i]!.byteLength;
+  return size;
+}
+
+/** What a call costs in credit. Every thread and env on a lane arrives at the same number. */
+export function weightOf(payload: Payload): number {
+  return At.Method + sizeOf(payload);
+}
+
+/** Stopping, looking up and watching work however full the queues are. */
+export function needsCredit(kind: Kind, name: string): boolean {
+  return kind !== Kind.Stop && name !== VERIFIER;
+}
+
+export function nameOfKind(kind: Kind): 'send' | 'ask' | 'stream' {
+  return kind === Kind.Send ? 'send' : kind === Kind.Stream ? 'stream' : 'ask';
+}
+
+/** Method names seen lately, by a hash, so that reading one seldom makes a string. */
+const methods = new Array<string>(256).fill('');
+
+/** A cursor over the envelopes of a batch. It is also the payload of the one that it stands on. */
+export class Envelope implements Payload {
+  readonly bytes: Buffer;
+  readonly view: DataView;
+  offset = 0;
+  start = 0;
+  end = 0;
+  attachments = NO_ATTACHMENTS;
+  kind = Kind.Beat;
+  lane = 0;
+
+  constructor(private readonly batch: Batch) {
+    this.bytes = batch.bytes;
+    this.view = viewOf(batch.bytes);
+  }
+
+  next(): boolean {
+    const { view, end: offset } = this;
+    if (offset === this.bytes.length) return false;
+    const attachmentCount = view.getUint32(offset + At.AttachmentCount, true);
+    this.offset = offset;
+    this.start = offset + payloadOffset(view.getUint16(offset + At.MethodLength, true), attachmentCount);
+    this.end = offset + view.getUint32(offset + At.Length, true);
+    this.attachments = attachmentCount === 0 ? NO_ATTACHMENTS : this.batch.attachments;
+    this.kind = view.getUint8(offset + At.Kind);
+    this.lane = view.getUint32(offset + At.Lane, true);
+    return true;
+  }
+
+  get flags(): Flag {
+    return this.view.getUint8(this.offset + At.Flags);
+  }
+
+  get id(): number {
+    return this.view.getFloat64(this.offset + At.Id, true);
+  }
+
+  get amount(): number {
+    return this.view.getFloat64(this.offset + At.Amount, true);
+  }
+
+  set amount(amount: number) {
+    this.view.setFloat64(this.offset + At.Amount, amount, true);
+  }
+
+  get method(): string {
+    const { view } = this;
+    const length = view.getUint16(this.offset + At.MethodLength, true);
+    const from = this.offset + At.Method;
+    let hash = 0;
+    for (let i = 0; i < length; i++) hash = (hash * 31 + view.getUint16(from + 2 * i, true)) & 255;
+    const known = methods[hash]!;
+    let same = known.length === length;
+    for (let i = 0; same && i < length; i++) same = known.charCodeAt(i) === view.getUint16(from + 2 * i, true);
+    return same ? known : (methods[hash] = this.bytes.toString('utf16le', from, from + 2 * length));
+  }
+
+  /** This envelope alone, so that keeping it does not keep its whole batch. */
+  copy(): Envelope {
+    const bytes = Buffer.from(this.bytes.subarray(this.offset, this.end));
+    const copy = new Envelope({ bytes, attachments: this.attachments });
+    copy.next();
+    return copy;
+  }
+}

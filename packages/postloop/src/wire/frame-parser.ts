@@ -1,0 +1,106 @@
+import { NO_ATTACHMENTS } from '../codec/codec.js';
+import { RpcError } from '../rpc-error.js';
+import { At, Kind, payloadOffset } from './envelope.js';
+import type { Receiver } from './link.js';
+
+/** Room beyond `maxMessageSize` for a header, and for postloop's own notes where that limit is tiny. */
+const ALLOWANCE = 256 * 1024;
+
+function broken(reason: string): RpcError {
+  return new RpcError('RPC_CONNECTION', `Broken frame: ${reason}`, 'unknown');
+}
+
+/**
+ * Cuts a stream of bytes into batches. On a socket each envelope is followed by its attachments, and nothing else
+ * frames it. Every size is checked before anything of that size is allocated; after a throw the parser is of no use.
+ */
+export class FrameParser {
+  /** What the stream fills next: a header, then its whole envelope, then each attachment. */
+  private target: Buffer | undefined;
+  private filled = 0;
+  private envelope: Buffer | undefined;
+  private sizes: number[] | undefined;
+  private attachments: ArrayBuffer[] = [];
+  /** Until the peer has said who it is, there is room for a greeting only. */
+  private limit = 4096;
+  private limitName = 'the limit for a handshake';
+
+  constructor(private readonly receive: Receiver) {}
+
+  allow(maxMessageSize: number): void {
+    this.limit = maxMessageSize + ALLOWANCE;
+    this.limitName = `maxMessageSize (${maxMessageSize})`;
+  }
+
+  /** Takes the chunk for good. */
+  push(chunk: Buffer): void {
+    for (let offset = 0; offset < chunk.length;) {
+      offset = this.target ? this.fill(this.target, chunk, offset) : this.scan(chunk, offset);
+    }
+  }
+
+  /** Delivers the envelopes that lie whole in the chunk, without a copy, and starts on the one that does not. */
+  private scan(chunk: Buffer, start: number): number {
+    let end = start;
+    while (end + At.Method <= chunk.length) {
+      const length = this.checkHeader(chunk, end);
+      if (end + length > chunk.length || chunk.readUInt32LE(end + At.AttachmentCount) > 0) break;
+      end += length;
+    }
+    if (end > start) this.receive({ bytes: chunk.subarray(start, end), attachments: NO_ATTACHMENTS });
+    if (end < chunk.length) this.expect(Buffer.allocUnsafe(At.Method));
+    return end;
+  }
+
+  private fill(target: Buffer, chunk: Buffer, offset: number): number {
+    const copied = chunk.copy(target, this.filled, offset);
+    this.filled += copied;
+    while (this.filled === this.target?.length) this.advance(this.target);
+    return offset + copied;
+  }
+
+  private advance(full: Buffer): void {
+    if (!this.envelope) {
+      this.envelope = Buffer.allocUnsafe(this.checkHeader(full, 0));
+      return this.expect(this.envelope, full.copy(this.envelope));
+    }
+    if (this.sizes) this.attachments.push(full.buffer as ArrayBuffer);
+    else this.sizes = this.checkAttachments(full);
+    const size = this.sizes[this.attachments.length];
+    if (size !== undefined) return this.expect(Buffer.allocUnsafeSlow(size));
+    const batch = { bytes: this.envelope, attachments: this.attachments };
+    this.target = this.envelope = this.sizes = undefined;
+    this.attachments = [];
+    this.receive(batch);
+  }
+
+  private expect(target: Buffer, filled = 0): void {
+    this.target = target;
+    this.filled = filled;
+  }
+
+  private checkHeader(bytes: Buffer, offset: number): number {
+    const length = bytes.readUInt32LE(offset + At.Length);
+    const kind = bytes[offset + At.Kind]!;
+    const methodLength = bytes.readUInt16LE(offset + At.MethodLength);
+    if (kind < Kind.Send || kind > Kind.Beat) throw broken(`there is no envelope of kind ${kind}`);
+    if (length < payloadOffset(methodLength, bytes.readUInt32LE(offset + At.AttachmentCount))) {
+      throw broken(`an envelope of ${length} bytes is shorter than its own header`);
+    }
+    return this.checkSize(length);
+  }
+
+  private checkAttachments(envelope: Buffer): number[] {
+    const methodLength = envelope.readUInt16LE(At.MethodLength);
+    const sizes = Array.from({ length: envelope.readUInt32LE(At.AttachmentCount) }, (_, index) =>
+      envelope.readUInt32LE(payloadOffset(methodLength, index)),
+    );
+    this.checkSize(sizes.reduce((sum, size) => sum + size, envelope.length));
+    return sizes;
+  }
+
+  private checkSize(size: number): number {
+    if (size <= this.limit) return size;
+    throw new RpcError('RPC_MESSAGE_TOO_LARGE', `A message of ${size} bytes is past ${this.limitName}`, 'unknown');
+  }
+}

@@ -1,0 +1,18 @@
+import { nextTick } from 'node:process';
+import type { Batch } from './envelope.js';
+
+/**
+ * Carries batches to one other place: in order, at most once, and without ever throwing. A link that has died drops
+ * what it is given; its owner learns of the death some other way.
+ */
+export interface Link {
+  /** Takes the batch for good, with its attachments. */
+  write(batch: Batch): void;
+}
+
+export type Receiver = (batch: Batch) => void;
+
+/** A link within one thread that delivers after the current tick, so that its writer is never re-entered. */
+export function deferredLink(receive: Receiver): Link {
+  return { write: (batch) => nextTick(receive, batch) };
+}

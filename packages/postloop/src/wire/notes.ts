@@ -1,0 +1,62 @@
+import { encode, type Payload } from '../codec/codec.js';
+import type { RpcErrorCode } from '../rpc-error.js';
+import type { EndpointId, Limits } from './endpoint-id.js';
+import { type Parcel, parcelOf } from './parcel.js';
+
+/** The payload of `Open`: where the lane leads, and the smallest limits of the envs that it has passed. */
+export interface Opening extends Limits {
+  readonly name: string;
+  /** Only between a thread and its own dispatcher: a peer cannot have an env relay for it. */
+  readonly to?: EndpointId;
+  /** Only between a dispatcher and its own threads. */
+  readonly sender?: string | undefined;
+}
+
+/** Why a call was refused or cut off. The caller adds which call it was. */
+export interface Fault {
+  readonly code: RpcErrorCode;
+  readonly reason: string;
+  readonly cause?: unknown;
+}
+
+/** The payload of `Returned`. A one-way message comes back whole, to become a dead letter. */
+export interface Refusal extends Fault {
+  readonly message?: Parcel;
+}
+
+/** The payload of `Broken`. */
+export interface Break extends Fault {
+  /** The first call that is affected. */
+  readonly first: number;
+}
+
+export function faultOf(error: unknown, code: RpcErrorCode, reason: string): Fault {
+  return { code, reason: `${reason}: ${(error as Error | undefined)?.message ?? String(error)}`, cause: error };
+}
+
+/** Anything can be thrown, so a cause that cannot be encoded is left out. */
+export function encodeFault<Note extends Fault>(note: Note): Payload {
+  try {
+    return encode(note);
+  } catch {
+    return encode({ ...note, cause: undefined });
+  }
+}
+
+/** A returned message must itself fit through the link, whatever the limit that refused it. */
+const LARGEST_RETURNED = 16 * 1024;
+
+export function encodeRefusal(fault: Fault, id: number, message: Payload): Payload {
+  const isReturned = id === 0 && message.attachments.length === 0 && message.end - message.start <= LARGEST_RETURNED;
+  return encodeFault<Refusal>(isReturned ? { ...fault, message: parcelOf(message) } : fault);
+}
+
+/** A one-way message that was not delivered, on its way to become a `deadLetter` event. */
+export interface ReturnedLetter {
+  readonly to: EndpointId;
+  readonly method: string;
+  readonly isTraced: boolean;
+  readonly refusal: Refusal;
+  /** Set in the env that refused a peer's message. The peer has a dead letter of its own. */
+  readonly sender?: string | undefined;
+}

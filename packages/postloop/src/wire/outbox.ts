@@ -1,0 +1,125 @@
+import { nextTick } from 'node:process';
+import { NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
+import { At, type Envelope, Flag, type Kind, NO_PAYLOAD, payloadOffset, viewOf } from './envelope.js';
+import type { Link } from './link.js';
+
+/** A batch leaves before the end of the tick at this size, so that sender and receiver work at the same time. */
+const BATCH_ENVELOPES = 64;
+const SLAB_BYTES = 64 * 1024;
+
+const unflushed: Outbox[] = [];
+let flushIsScheduled = false;
+
+function flushAtEndOfTick(): void {
+  flushIsScheduled = false;
+  Outbox.flushAll();
+}
+
+/** Packs the envelopes for one link into few writes, in order. Whatever is left goes at the end of the tick. */
+export class Outbox {
+  /** The batch under way is `slab[start, end)`, followed by `run[runStart, runEnd)`. */
+  private slab = NO_PAYLOAD.bytes;
+  private view = viewOf(this.slab);
+  private start = 0;
+  private end = 0;
+  /** Forwarded envelopes that lay side by side: copied in one go, and not at all if they make up the whole batch. */
+  private run: Buffer | undefined;
+  private runStart = 0;
+  private runEnd = 0;
+  private posted = 0;
+  private isListed = false;
+
+  constructor(private readonly link: Link) {}
+
+  /** Flushes every outbox of this thread. */
+  static flushAll(): void {
+    for (let outbox = unflushed.pop(); outbox; outbox = unflushed.pop()) {
+      outbox.isListed = false;
+      outbox.flush();
+    }
+  }
+
+  post(kind: Kind, lane: number, id = 0, amount = 0, payload = NO_PAYLOAD, method = '', flags = Flag.None): void {
+    const { attachments } = payload;
+    const header = payloadOffset(method.length, attachments.length);
+    const length = header + payload.end - payload.start;
+    this.copyRun();
+    const offset = this.reserve(length);
+    const { view } = this;
+    view.setUint32(offset + At.Length, length, true);
+    view.setUint8(offset + At.Kind, kind);
+    view.setUint8(offset + At.Flags, flags);
+    view.setUint16(offset + At.MethodLength, method.length, true);
+    view.setUint32(offset + At.Lane, lane, true);
+    view.setUint32(offset + At.AttachmentCount, attachments.length, true);
+    view.setFloat64(offset + At.Id, id, true);
+    view.setFloat64(offset + At.Amount, amount, true);
+    let at = offset + At.Method;
+    for (let i = 0; i < method.length; i++, at += 2) view.setUint16(at, method.charCodeAt(i), true);
+    for (let i = 0; i < attachments.length; i++, at += 4) view.setUint32(at, attachments[i]!.byteLength, true);
+    payload.bytes.copy(this.slab, at, payload.start, payload.end);
+    this.added(payload, ++this.posted === BATCH_ENVELOPES);
+  }
+
+  /** Passes an envelope on as it is, but for its lane's number on this link. */
+  forward(envelope: Envelope, lane: number): void {
+    envelope.view.setUint32(envelope.offset + At.Lane, lane, true);
+    if (this.run !== envelope.bytes || this.runEnd !== envelope.offset) {
+      this.copyRun();
+      this.run = envelope.bytes;
+      this.runStart = envelope.offset;
+    }
+    this.runEnd = envelope.end;
+    this.added(envelope, false);
+  }
+
+  flush(attachments = NO_ATTACHMENTS): void {
+    let bytes: Buffer;
+    if (this.start < this.end) {
+      this.copyRun();
+      bytes = this.slab.subarray(this.start, this.end);
+      this.start = this.end;
+      // A slab made for one large message goes with it.
+      if (this.slab.length > SLAB_BYTES) this.renew(0);
+    } else if (this.run) {
+      bytes = this.run.subarray(this.runStart, this.runEnd);
+      this.run = undefined;
+    } else return;
+    this.posted = 0;
+    this.link.write({ bytes, attachments });
+  }
+
+  private added({ attachments }: Payload, isFull: boolean): void {
+    if (isFull || attachments.length > 0 || this.end - this.start >= SLAB_BYTES / 2) this.flush(attachments);
+    else if (!this.isListed) {
+      this.isListed = true;
+      unflushed.push(this);
+      if (!flushIsScheduled) nextTick(flushAtEndOfTick);
+      flushIsScheduled = true;
+    }
+  }
+
+  private copyRun(): void {
+    if (!this.run) return;
+    const offset = this.reserve(this.runEnd - this.runStart);
+    this.run.copy(this.slab, offset, this.runStart, this.runEnd);
+    this.run = undefined;
+  }
+
+  private reserve(length: number): number {
+    if (this.end + length > this.slab.length) this.renew(length);
+    this.end += length;
+    return this.end - length;
+  }
+
+  /** Moves the batch under way to a new slab. Slabs start small and double, so that a quiet link costs little. */
+  private renew(room: number): void {
+    const kept = this.end - this.start;
+    const slab = Buffer.allocUnsafeSlow(Math.max(kept + room, Math.min(2 * this.slab.length + 1024, SLAB_BYTES)));
+    this.slab.copy(slab, 0, this.start, this.end);
+    this.slab = slab;
+    this.view = viewOf(slab);
+    this.start = 0;
+    this.end = kept;
+  }
+}
