@@ -1,0 +1,152 @@
+import { setImmediate } from 'node:timers';
+import { RpcError } from '../rpc-error.js';
+import { now } from '../time/clock.js';
+import { Expiring } from '../time/deadlines.js';
+import type { Trace } from '../tracing.js';
+import { Flag, Kind } from '../wire/envelope.js';
+import type { Lane } from './lane.js';
+import { ignoreSignal, observeSignal } from './signals.js';
+
+/** What `ref.with` takes. */
+export interface CallOptions {
+  /** In ms, from the call to its reply. `askTimeout` by default; may be `Infinity`. */
+  readonly timeout?: number;
+  /** Rejects the call with the signal's reason, and tells the receiver. */
+  readonly signal?: AbortSignal;
+}
+
+/** How long before a deadline the target is asked what it is doing, so that the timeout can say. */
+const PROBE_LEAD = 250;
+
+/** Something that a caller waits for. It ends once: at its answer, its timeout, its signal or a broken lane. */
+export abstract class Call extends Expiring {
+  readonly id: number;
+  readonly timeout: number;
+  trace: Trace | undefined;
+  startedAt = 0;
+  /** What those on the way have said since the probe. */
+  private reports: string[] | undefined;
+  private hasHeardFromThread = false;
+
+  constructor(
+    readonly lane: Lane,
+    readonly method: string,
+    protected readonly options: CallOptions,
+  ) {
+    super();
+    this.id = lane.caller.nextCallId++;
+    this.timeout = options.timeout ?? lane.caller.settings.askTimeout;
+  }
+
+  protected abstract succeeded(value: unknown): void;
+  protected abstract failed(error: unknown): void;
+
+  succeed(value: unknown): void {
+    if (!this.leave()) return;
+    this.trace?.end();
+    this.succeeded(value);
+  }
+
+  fail(error: unknown): void {
+    if (!this.leave()) return;
+    this.trace?.end({ error });
+    this.failed(error);
+  }
+
+  /** Fails the call here, and tells the receiver not to bother. */
+  abort(reason: unknown): void {
+    this.lane.signal(Kind.Abort, this.id);
+    this.fail(reason);
+  }
+
+  hear(report: string, flags: Flag): void {
+    this.reports?.push(report);
+    this.hasHeardFromThread ||= flags === Flag.FirstHand;
+  }
+
+  timeoutError(outcome: 'not-run' | 'unknown', known: string): RpcError {
+    const option = this.options.timeout === undefined ? 'askTimeout' : 'the timeout given to with()';
+    const message = `${this.lane.describe(this.method)} timed out after ${this.timeout} ms (${option}). ${known}`;
+    return new RpcError('RPC_TIMEOUT', message, outcome);
+  }
+
+  expire(): void {
+    if (this.reports) return this.timeOut(this.reports);
+    this.reports = [];
+    this.lane.signal(Kind.Probe, this.id);
+    this.expireAt(this.startedAt + this.timeout, -this.timeout);
+  }
+
+  protected timeOut(reports: string[]): void {
+    if (!this.hasHeardFromThread) reports.push('Nothing was heard from its thread.');
+    this.lane.signal(Kind.Abort, this.id);
+    // If the message never left this thread, its refusal is back before the immediate, with a better outcome.
+    setImmediate(() => this.fail(this.timeoutError('unknown', reports.join(' '))));
+  }
+
+  /** Registers the call, then posts it. Whatever stands in the way fails it. */
+  protected begin(kind: Kind, args: unknown[], flags = Flag.None): void {
+    const { signal } = this.options;
+    this.enter();
+    try {
+      signal?.throwIfAborted();
+      this.lane.post(kind, this.method, args, this, signal ? flags | Flag.Abortable : flags);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  protected enter(): void {
+    this.lane.calls.set(this.id, this);
+    if (this.options.signal) observeSignal(this.options.signal, this);
+    this.startClock();
+  }
+
+  protected startClock(): void {
+    this.startedAt = now();
+    this.reports = undefined;
+    this.hasHeardFromThread = false;
+    this.expireAt(this.startedAt + this.timeout - Math.min(this.timeout / 2, PROBE_LEAD), this.timeout);
+  }
+
+  private leave(): boolean {
+    if (!this.lane.calls.delete(this.id)) return false;
+    this.cancelExpiry();
+    if (this.options.signal) ignoreSignal(this.options.signal, this);
+    return true;
+  }
+}
+
+/** A call with one answer. */
+export class Ask extends Call {
+  private resolve!: (value: unknown) => void;
+
+  start(args: unknown[], kind = Kind.Ask, flags = Flag.None): Promise<unknown> {
+    const answer = this.answer();
+    this.begin(kind, args, flags);
+    return answer;
+  }
+
+  protected answer(): Promise<unknown> {
+    return new Promise((resolve) => (this.resolve = resolve));
+  }
+
+  protected succeeded(value: unknown): void {
+    this.resolve(value);
+  }
+
+  protected failed(error: unknown): void {
+    // A signal's reason belongs to its owner, and may be shared by many asks.
+    this.resolve(error === this.options.signal?.reason ? Promise.reject(error) : rejectAtAskSite(error));
+  }
+}
+
+/** Adds the frames that await the ask to an error's stack. V8 finds them now, so successful asks pay nothing. */
+async function rejectAtAskSite(error: unknown): Promise<never> {
+  // The second tick lets the ask's promise adopt this one.
+  await await undefined;
+  const frames = new Error().stack?.split('\n').filter((line) => line.includes('at async ')) ?? [];
+  const { stack } = Object(error) as Error;
+  if (typeof stack === 'string') Reflect.set(error as Error, 'stack', [stack, ...frames].join('\n'));
+  throw error;
+}

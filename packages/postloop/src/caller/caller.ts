@@ -1,0 +1,100 @@
+import { clearInterval, setInterval } from 'node:timers';
+import type { Revive } from '../codec/codec.js';
+import { RpcError } from '../rpc-error.js';
+import { now } from '../time/clock.js';
+import { type EndpointId, isBuiltIn, type Site } from '../wire/endpoint-id.js';
+import type { Envelope } from '../wire/envelope.js';
+import type { ReturnedLetter } from '../wire/notes.js';
+import { Outbox } from '../wire/outbox.js';
+import type { Call } from './call.js';
+import { Lane } from './lane.js';
+
+/** A lane that is unused for between one and two of these is closed, which frees its state all along its way. */
+const SWEEP_INTERVAL = 500;
+
+export interface CallerSettings {
+  /** The site of this thread's own env. */
+  readonly site: Site;
+  readonly askTimeout: number;
+}
+
+/** All that one thread sends on behalf of one env. There is one lane to each endpoint, whichever ref is used. */
+export class Caller {
+  nextCallId = 1;
+  /** Set while a handler that may take long is running, whose messages should not wait for its end. */
+  isUrgent = false;
+  state: 'open' | { readonly isInsider: () => boolean } | 'closed' = 'open';
+  private readonly byId = new Map<number, Lane>();
+  private readonly byEndpoint = new Map<string, Lane>();
+  private nextLaneId = 0;
+  private sweeper: NodeJS.Timeout | undefined;
+  private flushedAt = 0;
+
+  constructor(
+    readonly settings: CallerSettings,
+    readonly outbox: Outbox,
+    readonly revive: Revive,
+    readonly deadLetter: (letter: ReturnedLetter) => void,
+  ) {}
+
+  laneTo(to: EndpointId): Lane {
+    let lane = this.byEndpoint.get(keyOf(to));
+    if (lane) return lane;
+    do this.nextLaneId = (this.nextLaneId + 1) & 0x3fffffff;
+    while (this.byId.has(this.nextLaneId));
+    lane = new Lane(this, to, this.nextLaneId);
+    if (this.state === 'closed') return lane;
+    this.byEndpoint.set(keyOf(to), lane);
+    this.byId.set(lane.id, lane);
+    this.sweeper ??= setInterval(() => this.sweep(), SWEEP_INTERVAL).unref();
+    return lane;
+  }
+
+  receive(envelope: Envelope): void {
+    this.byId.get(envelope.lane)?.receive(envelope);
+  }
+
+  /** Throws if the env takes no more calls from the code that is running. */
+  admit(to: EndpointId): void {
+    const { state } = this;
+    if (state === 'open') return;
+    if (state === 'closed') throw new RpcError('RPC_ENV_STOPPED', 'this env has shut down');
+    if (!isBuiltIn(to.name) && !state.isInsider()) throw new RpcError('RPC_ENV_STOPPED', 'this env is shutting down');
+  }
+
+  /** Flushes, but no more than once a millisecond, for code that may compute for long before the tick ends. */
+  hurry(): void {
+    if (now() - this.flushedAt < 1) return;
+    Outbox.flushAll();
+    this.flushedAt = now();
+  }
+
+  *pendingCalls(): Generator<Call> {
+    for (const lane of this.byId.values()) yield* lane.calls.values();
+  }
+
+  close(): void {
+    this.state = 'closed';
+    clearInterval(this.sweeper);
+    const fault = { code: 'RPC_ENV_STOPPED', reason: 'this env shut down before the reply came' } as const;
+    for (const call of this.pendingCalls()) call.fail(call.lane.errorFor(call.method, fault, 'unknown'));
+    for (const lane of this.byId.values()) lane.isOpen = false;
+    this.byId.clear();
+    this.byEndpoint.clear();
+  }
+
+  private sweep(): void {
+    for (const lane of this.byId.values()) {
+      if (!lane.closeIfIdle()) continue;
+      this.byId.delete(lane.id);
+      this.byEndpoint.delete(keyOf(lane.to));
+    }
+    if (this.byId.size > 0) return;
+    clearInterval(this.sweeper);
+    this.sweeper = undefined;
+  }
+}
+
+function keyOf({ site, name }: EndpointId): string {
+  return `${site.key}\n${name}`;
+}

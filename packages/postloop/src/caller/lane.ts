@@ -1,0 +1,199 @@
+import { decode, encode, type Payload } from '../codec/codec.js';
+import { RpcError, type RpcOutcome } from '../rpc-error.js';
+import { type Trace, tracing } from '../tracing.js';
+import { type EndpointId, isBuiltIn, uriOf } from '../wire/endpoint-id.js';
+import { At, type Envelope, Flag, Kind, nameOfKind, needsCredit, sizeOf, weightOf } from '../wire/envelope.js';
+import type { Break, Fault, Opening, Refusal } from '../wire/notes.js';
+import { decodeNote } from '../wire/parcel.js';
+import { Ask, type Call, type CallOptions } from './call.js';
+import type { Caller } from './caller.js';
+import { StreamCall } from './stream-call.js';
+
+/** `ready()` keeps a queue this short even under a large limit: more would add memory and delay, and no speed. */
+const LOW_WATER = 8 * 1024 * 1024;
+const READY = Promise.resolve();
+
+/** The caller's end of a lane: its pending calls, and its count of the bytes sent and not yet handled. */
+export class Lane {
+  readonly calls = new Map<number, Call>();
+  isOpen = true;
+  queuedBytes = 0;
+  private wasUsed = true;
+  private maxQueuedBytes: number;
+  private readonly maxMessageSize: number;
+  /** `ready()` makes room for another message like the last one. After refusing a large one it waits for an empty queue. */
+  private lastWeight = 0;
+  private waiting: Set<RoomWait> | undefined;
+
+  constructor(
+    readonly caller: Caller,
+    readonly to: EndpointId,
+    readonly id: number,
+  ) {
+    const { site } = caller.settings;
+    const maxQueuedBytes = (this.maxQueuedBytes = Math.min(site.maxQueuedBytes, to.site.maxQueuedBytes));
+    const maxMessageSize = (this.maxMessageSize = Math.min(site.maxMessageSize, to.site.maxMessageSize));
+    const opening: Opening = { name: to.name, to, maxQueuedBytes, maxMessageSize };
+    caller.outbox.post(Kind.Open, id, 0, 0, encode(opening));
+  }
+
+  send(method: string, args: unknown[], { signal }: CallOptions): void {
+    signal?.throwIfAborted();
+    this.post(Kind.Send, method, args, undefined, Flag.None);
+  }
+
+  /** Encodes a message and hands it to the outbox, or throws. */
+  post(kind: Kind, method: string, args: unknown[], call: Call | undefined, flags: Flag): void {
+    const { caller } = this;
+    const trace = tracing.tracer && this.startTrace(kind, method);
+    if (call) call.trace = trace;
+    let payload: Payload;
+    try {
+      if (kind !== Kind.Stop) caller.admit(this.to);
+      payload = this.encode(trace ? [trace.carrier, args] : args, kind);
+    } catch (cause) {
+      const error = this.explain(method, cause, 'not-run');
+      if (!call) trace?.end({ error });
+      throw error;
+    }
+    const deadline = call ? call.startedAt + call.timeout : Infinity;
+    caller.outbox.post(kind, this.id, call?.id, deadline, payload, method, trace ? flags | Flag.Traced : flags);
+    if (!call) trace?.end();
+    if (caller.isUrgent) caller.hurry();
+  }
+
+  /** Says something about a call that is under way. */
+  signal(kind: Kind.Pull | Kind.Abort | Kind.Probe, id: number, amount = 0): void {
+    this.caller.outbox.post(kind, this.id, id, amount);
+  }
+
+  ready(options: CallOptions): Promise<void> {
+    if (this.hasRoom() && !options.signal?.aborted) return READY;
+    const wait = new RoomWait(this, 'ready', options);
+    const waiting = (this.waiting ??= new Set()).add(wait);
+    return wait.wait().finally(() => waiting.delete(wait));
+  }
+
+  receive(envelope: Envelope): void {
+    const { id } = envelope;
+    const call = this.calls.get(id);
+    this.queuedBytes -= envelope.amount;
+    try {
+      this.apply(envelope, id, call);
+    } catch (cause) {
+      call?.abort(this.explain(call.method, cause, 'unknown'));
+    }
+    if (this.waiting && this.hasRoom()) {
+      for (const wait of this.waiting) wait.succeed(undefined);
+      this.waiting = undefined;
+    }
+  }
+
+  /** Closes the lane if nothing is under way and nothing was sent since this was last asked. */
+  closeIfIdle(): boolean {
+    this.isOpen = this.wasUsed || this.queuedBytes > 0 || this.calls.size > 0;
+    this.wasUsed = false;
+    if (!this.isOpen) this.caller.outbox.post(Kind.Close, this.id);
+    return !this.isOpen;
+  }
+
+  describe(method: string): string {
+    const { name, site } = this.to;
+    if (isBuiltIn(name)) return `A request to the env at ${site.address ?? site.key}`;
+    return `${method ? `${method}() on` : 'A message to'} ${uriOf(this.to)}`;
+  }
+
+  errorFor(method: string, { code, reason, cause }: Fault, outcome: RpcOutcome): RpcError {
+    return new RpcError(code, `${this.describe(method)} failed: ${reason}`, outcome, cause);
+  }
+
+  private apply(envelope: Envelope, id: number, call: Call | undefined): void {
+    const { revive } = this.caller;
+    switch (envelope.kind) {
+      case Kind.Reply:
+        return call?.succeed(decode(envelope, revive));
+      case Kind.Failure:
+        return call?.fail(fromHandler(decode(envelope, revive)));
+      case Kind.Item:
+        if (call instanceof StreamCall) call.push(decode(envelope, revive), sizeOf(envelope));
+        return;
+      case Kind.Status:
+        return call?.hear(String(decodeNote(envelope)), envelope.flags);
+      case Kind.Credit:
+        if (id > 0) this.maxQueuedBytes = Math.min(this.maxQueuedBytes, id);
+        return;
+      case Kind.Returned:
+        return this.takeBack(decodeNote(envelope), envelope, call);
+      case Kind.Broken:
+        return this.cutOff(decodeNote(envelope), id);
+      default:
+    }
+  }
+
+  private takeBack(refusal: Refusal, { id, method, flags }: Envelope, call: Call | undefined): void {
+    if (id === 0) this.caller.deadLetter({ to: this.to, method, isTraced: (flags & Flag.Traced) !== 0, refusal });
+    else if (refusal.code === 'RPC_TIMEOUT') call?.fail(call.timeoutError('not-run', refusal.reason));
+    else call?.fail(this.errorFor(call.method, refusal, 'not-run'));
+  }
+
+  private cutOff(broken: Break, last: number): void {
+    for (const call of this.calls.values()) {
+      if (call.id < broken.first || call.id > last || call instanceof RoomWait) continue;
+      call.fail(this.errorFor(call.method, broken, 'unknown'));
+    }
+  }
+
+  /** The room that is left goes to the codec as its limit, so that a refused message keeps its transferred buffers. */
+  private encode(args: unknown[], kind: Kind): Payload {
+    const { queuedBytes, maxQueuedBytes, maxMessageSize } = this;
+    const room = maxQueuedBytes - queuedBytes - At.Method;
+    const isTight = room < maxMessageSize && queuedBytes > 0 && needsCredit(kind, this.to.name);
+    this.wasUsed = true;
+    try {
+      const payload = encode(args, 'args', isTight ? Math.max(room, 0) : maxMessageSize);
+      this.queuedBytes += this.lastWeight = weightOf(payload);
+      return payload;
+    } catch (error) {
+      if (!isTight || (error as RpcError).code !== 'RPC_MESSAGE_TOO_LARGE') throw error;
+      if (room >= maxQueuedBytes / 4) this.lastWeight = maxQueuedBytes;
+      const reason = `${queuedBytes} bytes are waiting for it, and maxQueuedBytes is ${maxQueuedBytes}`;
+      throw new RpcError('RPC_OVERLOADED', `${reason}. Await ref.ready() before sending more.`);
+    }
+  }
+
+  private hasRoom(): boolean {
+    const { queuedBytes, maxQueuedBytes } = this;
+    return queuedBytes <= 0 || queuedBytes <= Math.min(maxQueuedBytes / 2, maxQueuedBytes - this.lastWeight, LOW_WATER);
+  }
+
+  private startTrace(kind: Kind, method: string): Trace | undefined {
+    if (kind === Kind.Stop || isBuiltIn(this.to.name)) return undefined;
+    return tracing.tracer?.outgoing({ kind: nameOfKind(kind), endpoint: this.to.name, method });
+  }
+
+  private explain(method: string, error: unknown, outcome: RpcOutcome): unknown {
+    if (!(error instanceof RpcError)) return error;
+    return this.errorFor(method, { code: error.code, reason: error.message, cause: error.cause }, outcome);
+  }
+}
+
+/** An `RpcError` that escapes a handler is about some other call, and says nothing of whether this one ran. */
+function fromHandler(error: unknown): unknown {
+  if (error instanceof RpcError) Object.assign(error, { outcome: 'unknown' });
+  return error;
+}
+
+/** A wait in `ready()`, which has a timeout and a signal like any call, but sends nothing. */
+class RoomWait extends Ask {
+  wait(): Promise<void> {
+    const answer = this.answer() as Promise<void>;
+    this.enter();
+    if (this.options.signal?.aborted) this.fail(this.options.signal.reason);
+    return answer;
+  }
+
+  protected override timeOut(reports: string[]): void {
+    const waiting = `${this.lane.queuedBytes} bytes are still waiting for it (maxQueuedBytes).`;
+    this.fail(this.timeoutError('not-run', [waiting, ...reports].join(' ')));
+  }
+}

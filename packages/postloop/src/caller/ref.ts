@@ -1,0 +1,159 @@
+import { PORTABLE } from '../codec/codec.js';
+import { checkOptions, DURATION, type Rules } from '../options.js';
+import type { RpcAddress } from '../rpc-address.js';
+import { addressOf, type EndpointId, uriOf } from '../wire/endpoint-id.js';
+import { Ask, type CallOptions } from './call.js';
+import type { Caller } from './caller.js';
+import type { Lane } from './lane.js';
+import type { AskOf, SendOf, StreamOf } from './ref-types.js';
+import { StreamCall } from './stream-call.js';
+import { untilGone } from './watch.js';
+
+const CALL_RULES: Rules<CallOptions> = {
+  timeout: DURATION,
+  signal: [(value) => typeof (value as AbortSignal | null)?.addEventListener === 'function', 'an AbortSignal'],
+};
+
+export const NO_OPTIONS: CallOptions = {};
+
+type Deliver = (method: string, args: unknown[]) => unknown;
+
+const SURFACE: ProxyHandler<Deliver> = {
+  apply: (deliver, _this, args: unknown[]) => deliver('', args),
+  get(deliver, name) {
+    // What `await`, `inspect` and string conversion look for is never a message.
+    if (typeof name === 'symbol' || name === 'then') return undefined;
+    if (name in Object.prototype) return Reflect.get(Object.prototype, name) as unknown;
+    return (...args: unknown[]) => deliver(name, args);
+  },
+};
+
+/** Makes `surface(message)` and `surface.method(...args)` both end in `deliver`. */
+export function surface<Surface>(deliver: Deliver): Surface {
+  return new Proxy(deliver, SURFACE) as Surface;
+}
+
+/** A handle on an endpoint, wherever that runs. It can travel inside any message. */
+export class RpcEndpointRef<out T = unknown> {
+  readonly #caller: Caller;
+  readonly #id: EndpointId;
+  readonly #options: CallOptions;
+  #lane: Lane | undefined;
+  #ask: unknown;
+  #send: unknown;
+
+  /** @internal */
+  constructor(caller: Caller, id: EndpointId, options = NO_OPTIONS) {
+    this.#caller = caller;
+    this.#id = id;
+    this.#options = options;
+  }
+
+  /** Sends a message and resolves to the reply. */
+  get ask(): AskOf<T> {
+    return (this.#ask ??= surface((method, args) => this.askBy(method, args, this.#options))) as AskOf<T>;
+  }
+
+  /** Sends a message one way. Throws if it cannot be encoded or queued. */
+  get send(): SendOf<T> {
+    return (this.#send ??= surface((method, args) =>
+      this.laneFor(args).send(method, args, this.#options),
+    )) as SendOf<T>;
+  }
+
+  /** Reads an async generator method with `for await`. The timeout bounds each wait for an item. */
+  get stream(): StreamOf<T> {
+    return surface((method, args) => new StreamCall(this.laneFor(args), method, this.#options).start(args));
+  }
+
+  get name(): string {
+    return this.#id.name;
+  }
+
+  /** Where the endpoint's env listens. Absent in client mode. */
+  get address(): RpcAddress | undefined {
+    return addressOf(this.#id.site);
+  }
+
+  /** The same for all refs to one endpoint and for no others: the key to use in maps. */
+  get uri(): string {
+    return uriOf(this.#id);
+  }
+
+  /** The same endpoint, with a timeout or a signal for the calls made through the result. */
+  with(options: CallOptions): this {
+    return this.copy({ ...this.#options, ...checkOptions('with()', options, CALL_RULES) }) as this;
+  }
+
+  /** Resolves once this thread has few bytes waiting at the endpoint. Await it between sends to avoid overload. */
+  ready(): Promise<void> {
+    return this.lane.ready(this.#options);
+  }
+
+  /** Resolves when the endpoint is gone for good. Rejects if its env cannot be reached. */
+  terminated(): Promise<void> {
+    return untilGone(this.#caller, this.#id, this.#options.signal);
+  }
+
+  toString(): string {
+    return this.uri;
+  }
+
+  toJSON(): string {
+    return this.uri;
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return `RpcEndpointRef(${this.uri})`;
+  }
+
+  /** @internal */
+  [PORTABLE](): unknown {
+    return ['ref', this.#id];
+  }
+
+  /** @internal */
+  get id(): EndpointId {
+    return this.#id;
+  }
+
+  /** @internal */
+  get caller(): Caller {
+    return this.#caller;
+  }
+
+  /** @internal */
+  get options(): CallOptions {
+    return this.#options;
+  }
+
+  /** @internal The endpoints behind this ref. */
+  get targets(): readonly RpcEndpointRef<T>[] {
+    return [this];
+  }
+
+  /** @internal */
+  get lane(): Lane {
+    return this.#lane?.isOpen ? this.#lane : (this.#lane = this.#caller.laneTo(this.#id));
+  }
+
+  /** @internal */
+  askBy(method: string, args: unknown[], options: CallOptions): Promise<unknown> {
+    try {
+      return new Ask(this.laneFor(args), method, options).start(args);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** @internal */
+  protected laneFor(_args: unknown[]): Lane {
+    return this.lane;
+  }
+
+  /** @internal */
+  protected copy(options: CallOptions): RpcEndpointRef<T> {
+    return new RpcEndpointRef(this.#caller, this.#id, options);
+  }
+}
