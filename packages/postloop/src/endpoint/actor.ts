@@ -1,0 +1,57 @@
+import { NOT_MESSAGES } from '../caller/ref-types.js';
+import type { RpcAddress } from '../rpc-address.js';
+import { Endpoint, FIND, type Handler, inboxOf } from './endpoint.js';
+
+/** The call that an actor is handling. Keep it in a variable to use it after an `await`. */
+export interface ActorContext {
+  /** Aborts when the asker no longer waits: it aborted, timed out or went away. */
+  readonly signal: AbortSignal;
+  /** Absent where the sender is in this env and that is in client mode. */
+  readonly senderAddress: RpcAddress | undefined;
+  /** `return this.context.defer(promise)` lets the next message in, and replies when the promise settles. */
+  defer<T>(reply: PromiseLike<T>): Promise<T>;
+}
+
+type Methods = Record<string, (...args: unknown[]) => unknown>;
+
+const handlersByClass = new WeakMap<object, Map<string, Handler>>();
+
+/**
+ * An endpoint whose methods are its messages. Only `#name` and `_name` hide a method: TypeScript's `private` leaves
+ * no trace at run time.
+ */
+export abstract class Actor extends Endpoint {
+  /** The current call. Throws where several are under way and any of them could be meant. */
+  protected get context(): ActorContext {
+    return inboxOf(this, 'context').currentTurn();
+  }
+
+  /** @internal */
+  [FIND](method: string): Handler | string {
+    const prototype = Object.getPrototypeOf(this) as object;
+    let handlers = handlersByClass.get(prototype);
+    if (!handlers) handlersByClass.set(prototype, (handlers = new Map()));
+    let handler = handlers.get(method);
+    if (handler) return handler;
+    const objection = objectionTo(method, this);
+    if (objection) return objection;
+    // Calling through the instance lets a test's spy see the call.
+    const invoke: Handler['invoke'] = (actor, args) => (actor as unknown as Methods)[method]!(...args);
+    handlers.set(method, (handler = { invoke, returnsReply: true, quickRuns: 0 }));
+    return handler;
+  }
+}
+
+function objectionTo(method: string, actor: Actor): string | undefined {
+  if (method === '') return 'it is an Actor, so name a method, as in ref.ask.method(...)';
+  if (method.startsWith('_') || method in Object.prototype || NOT_MESSAGES.includes(method as never)) {
+    return `'${method}' is not a message: hooks, the members of Actor and Object, and names starting with _ are hidden`;
+  }
+  for (let owner: unknown = actor; (owner = Object.getPrototypeOf(owner));) {
+    const property = Object.getOwnPropertyDescriptor(owner, method);
+    if (property) return typeof property.value === 'function' ? undefined : `'${method}' is not a method`;
+  }
+  return typeof Object.getOwnPropertyDescriptor(actor, method)?.value === 'function'
+    ? `'${method}' is a field that holds a function, such as an arrow function. Declare it as a method`
+    : `it has no method '${method}'`;
+}

@@ -1,0 +1,73 @@
+import type { RpcEndpointRef } from '../caller/ref.js';
+import type { WatchEvent } from '../caller/watch.js';
+import { invalid } from '../options.js';
+import type { RpcAddress } from '../rpc-address.js';
+import type { EndpointEnv } from '../station/endpoint-env.js';
+import type { Inbox } from './inbox.js';
+import type { Letter } from './letter.js';
+import type { Cancellable, Timers } from './scope.js';
+
+// Registered symbols, so that a class whose bundle holds its own copy of these files still works.
+export const INBOX = Symbol.for('postloop.inbox');
+export const FIND = Symbol.for('postloop.find');
+
+/** How one kind of message is handled by all endpoints of a class. */
+export interface Handler {
+  invoke(endpoint: Endpoint, args: unknown[], letter: Letter): unknown;
+  /** Whether what `invoke` returns is the reply. */
+  readonly returnsReply: boolean;
+  /** How many times in a row it has been quick. */
+  quickRuns: number;
+}
+
+/** What `Actor` and `RpcEndpoint` share. Every hook may be async, and runs as a turn of the inbox. */
+export abstract class Endpoint {
+  /** @internal */
+  declare [INBOX]?: Inbox;
+
+  /** Runs first, and alone. If it throws, the endpoint stops and `spawn` rejects. */
+  onStart(): void | Promise<void> {}
+
+  /** Runs last, and alone. */
+  onStop(): void | Promise<void> {}
+
+  /** Gets whatever a handler, a hook or a callback throws. The endpoint lives on. */
+  onError(_error: unknown): void | Promise<void> {}
+
+  /** Another env has connected to this one, or been connected to. */
+  onConnected(_address: RpcAddress): void | Promise<void> {}
+
+  onDisconnected(_address: RpcAddress): void | Promise<void> {}
+
+  /** A connection has failed. `onDisconnected` follows. */
+  onNetworkError(_cause: Error, _address: RpcAddress): void | Promise<void> {}
+
+  /** @internal Returns the handler for `method`, or the reason that there is none. */
+  abstract [FIND](method: string): Handler | string;
+
+  /** A ref to this endpoint, from `onStart` on. In `onStop` it is `null`, since nothing can be delivered any more. */
+  protected get self(): RpcEndpointRef<this> {
+    return inboxOf(this, 'self').scope.self as RpcEndpointRef<this>;
+  }
+
+  /** The env, as seen from this endpoint's thread. What it spawns stops with this endpoint. */
+  protected get env(): EndpointEnv {
+    return inboxOf(this, 'env').scope.env;
+  }
+
+  /** Timers whose callbacks run as turns, and that end with the endpoint. */
+  protected get timers(): Timers {
+    return inboxOf(this, 'timers').scope;
+  }
+
+  /** Calls back, as a turn, when the endpoint behind `ref` has restarted, is gone, or cannot be reached. */
+  protected watch<T>(ref: RpcEndpointRef<T>, callback: (event: WatchEvent) => unknown): Cancellable {
+    return inboxOf(this, 'watch').scope.watch(ref, callback);
+  }
+}
+
+export function inboxOf(endpoint: Endpoint, member: string): Inbox {
+  const inbox = endpoint[INBOX];
+  if (inbox) return inbox;
+  throw invalid(`this.${member} exists once the endpoint is spawned or set up: use it in onStart, not the constructor`);
+}

@@ -1,0 +1,233 @@
+import { decode, encode, NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
+import type { RpcAddress } from '../rpc-address.js';
+import { RpcError } from '../rpc-error.js';
+import { now } from '../time/clock.js';
+import { Expiring } from '../time/deadlines.js';
+import { tracing } from '../tracing.js';
+import { uriOf } from '../wire/endpoint-id.js';
+import { type Envelope, Flag, Kind, nameOfKind, NO_PAYLOAD, weightOf } from '../wire/envelope.js';
+import { encodeRefusal, type Fault } from '../wire/notes.js';
+import type { Handler } from './endpoint.js';
+import type { ReturnLane } from './return-lane.js';
+import type { RpcCallContext } from './rpc-endpoint.js';
+import { Turn } from './turn.js';
+
+/** A handler counts as quick once it has taken less than `QUICK_MS` so many times in a row. */
+const QUICK_RUNS = 16;
+const QUICK_MS = 0.25;
+
+const EXPIRED: Fault = { code: 'RPC_TIMEOUT', reason: 'It was still queued at its deadline, and was not started.' };
+
+/** Holds the payloads of letters that will wait, which would otherwise each keep a whole batch in memory. */
+let shelf = NO_PAYLOAD.bytes;
+let shelfEnd = 0;
+const SHELF_BYTES = 16 * 1024;
+
+/** A message at its endpoint. It stays encoded until its turn. */
+export class Letter extends Turn implements Payload, RpcCallContext {
+  bytes: Buffer;
+  start: number;
+  end: number;
+  attachments: readonly ArrayBuffer[];
+  readonly id: number;
+  protected readonly kind: Kind;
+  private readonly flags: Flag;
+  private readonly deadline: number;
+  /** The credit that is still to be given back. */
+  private weight: number;
+  protected isAnswered = false;
+  private carrier: unknown;
+  private cancellation: Cancellation | undefined;
+
+  constructor(
+    protected readonly lane: ReturnLane,
+    envelope: Envelope,
+    method: string,
+    private readonly handler: Handler,
+  ) {
+    super(lane.inbox, method);
+    this.bytes = envelope.bytes;
+    this.start = envelope.start;
+    this.end = envelope.end;
+    this.attachments = envelope.attachments;
+    this.kind = envelope.kind;
+    this.flags = envelope.flags;
+    this.id = this.kind === Kind.Send ? 0 : envelope.id;
+    this.deadline = this.kind === Kind.Send ? 0 : envelope.amount;
+    this.weight = weightOf(envelope);
+    if (this.flags & Flag.Abortable) this.register();
+  }
+
+  get isOneWay(): boolean {
+    return this.kind === Kind.Send;
+  }
+
+  override get isQuick(): boolean {
+    return this.handler.quickRuns === QUICK_RUNS;
+  }
+
+  override get senderAddress(): RpcAddress | undefined {
+    return this.lane.senderAddress;
+  }
+
+  get signal(): AbortSignal {
+    if (!this.cancellation) {
+      this.cancellation = new Cancellation();
+      if (this.isOneWay || this.isAnswered) return this.cancellation.signal;
+      this.register();
+      if (this.kind === Kind.Ask) this.cancellation.arm(this.deadline);
+      if (!this.lane.isOpen) this.abandon();
+    }
+    return this.cancellation.signal;
+  }
+
+  run(): unknown {
+    this.inbox.handled++;
+    if (this.isAnswered) return undefined;
+    if (!this.isOneWay && this.startedAt >= this.deadline) return this.discard(EXPIRED);
+    let args: unknown;
+    try {
+      args = decode(this, this.inbox.host.caller.revive);
+      if (this.flags & Flag.Traced) [this.carrier, args] = args as unknown[];
+      if (!Array.isArray(args)) throw new Error('its payload is not a list of arguments');
+    } catch (error) {
+      return this.discard({ code: 'RPC_NOT_SERIALIZABLE', reason: (error as Error).message });
+    }
+    this.dropPayload();
+    return this.handle(args);
+  }
+
+  complete(result: unknown): void {
+    if (this.handler.returnsReply) this.reply(result);
+  }
+
+  fail(error: unknown): boolean {
+    const isHeard = !this.isOneWay && (!this.isAnswered || this.cancellation?.signal.aborted === true);
+    this.sendFailure(error);
+    return isHeard;
+  }
+
+  reply(value: unknown): void {
+    if (!this.isOneWay && !this.isAnswered) this.answerWith(Kind.Reply, value, 'reply');
+  }
+
+  sendFailure(error: unknown): void {
+    if (!this.isOneWay && !this.isAnswered) this.answerWith(Kind.Failure, error, 'error');
+  }
+
+  discard(fault: Fault): void {
+    if (!this.isAnswered) this.answer(Kind.Returned, encodeRefusal(fault, this.id, this), this.method, this.flags);
+  }
+
+  override released(ms: number): void {
+    this.handler.quickRuns = ms < QUICK_MS ? Math.min(this.handler.quickRuns + 1, QUICK_RUNS) : 0;
+    if (this.weight > 0) this.lane.owe(this.weight);
+    this.weight = 0;
+  }
+
+  /** The asker has aborted or timed out: the letter is not started, or its handler sees the signal. */
+  abort(): void {
+    if (this.startedAt === 0) this.discard(EXPIRED);
+    this.abandon();
+  }
+
+  /** Nobody waits for the answer. */
+  abandon(): void {
+    if (this.startedAt === 0) return;
+    this.lane.calls?.delete(this.id);
+    (this.cancellation ??= new Cancellation()).cancel(new DOMException('The asker no longer waits', 'AbortError'));
+  }
+
+  /** Moves the payload out of its batch. */
+  shelve(): void {
+    const length = this.end - this.start;
+    if (length > SHELF_BYTES / 2) return;
+    if (shelfEnd + length > shelf.length) [shelf, shelfEnd] = [Buffer.allocUnsafeSlow(SHELF_BYTES), 0];
+    this.bytes.copy(shelf, shelfEnd, this.start, this.end);
+    this.bytes = shelf;
+    this.start = shelfEnd;
+    this.end = shelfEnd += length;
+  }
+
+  protected handle(args: unknown[]): unknown {
+    const { handler, inbox } = this;
+    if (this.carrier === undefined) return handler.invoke(inbox.endpoint, args, this);
+    return this.traced(() => handler.invoke(inbox.endpoint, args, this));
+  }
+
+  protected traced<Result>(work: () => Result): Result {
+    const { tracer } = tracing;
+    if (!tracer || this.carrier === undefined) return work();
+    const call = { kind: nameOfKind(this.kind), endpoint: this.inbox.id.name, method: this.method };
+    return tracer.incoming(call, this.carrier, work);
+  }
+
+  /** Encodes what goes back to the asker, or throws an error that says which call it was for. */
+  protected encode(value: unknown, root: string): Payload {
+    try {
+      return encode(value, root, this.lane.maxMessageSize);
+    } catch (error) {
+      const { code, message } = error as RpcError;
+      const call = `${this.method || 'receiveAndReply'}() on ${uriOf(this.inbox.id)}`;
+      throw new RpcError(code, `${call} ran, but its answer cannot be sent: ${message}`, 'unknown');
+    }
+  }
+
+  private answerWith(kind: Kind, value: unknown, root: string): void {
+    let payload: Payload;
+    try {
+      payload = this.encode(value, root);
+    } catch (error) {
+      [kind, payload] = [Kind.Failure, encode(error)];
+    }
+    this.answer(kind, payload);
+  }
+
+  private answer(kind: Kind, payload: Payload, method?: string, flags?: Flag): void {
+    const { weight } = this;
+    this.isAnswered = true;
+    this.weight = 0;
+    this.dropPayload();
+    this.cancellation?.disarm();
+    this.lane.calls?.delete(this.id);
+    this.lane.answer(kind, this.id, weight, payload, method, flags);
+  }
+
+  private dropPayload(): void {
+    this.bytes = NO_PAYLOAD.bytes;
+    this.start = this.end = 0;
+    this.attachments = NO_ATTACHMENTS;
+  }
+
+  private register(): void {
+    (this.lane.calls ??= new Map()).set(this.id, this);
+  }
+}
+
+/** A handler's signal. It fires at the deadline by itself, even if the asker's thread is too busy to say so. */
+class Cancellation extends Expiring {
+  private readonly controller = new AbortController();
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  arm(deadline: number): void {
+    const remaining = Math.ceil(deadline - now());
+    if (remaining <= 0) this.expire();
+    else if (remaining < Infinity) this.expireAt(deadline, remaining + 0.5);
+  }
+
+  disarm(): void {
+    this.cancelExpiry();
+  }
+
+  cancel(reason: unknown): void {
+    this.disarm();
+    this.controller.abort(reason);
+  }
+
+  expire(): void {
+    this.cancel(new RpcError('RPC_TIMEOUT', "The ask's deadline has passed", 'unknown'));
+  }
+}

@@ -1,0 +1,41 @@
+import type { PROTOCOL } from '../caller/ref-types.js';
+import type { RpcAddress } from '../rpc-address.js';
+import { RpcError } from '../rpc-error.js';
+import { Endpoint, FIND, type Handler } from './endpoint.js';
+
+/** The way back to an asker. It may be kept and answered later; only the first answer counts. */
+export interface RpcCallContext<Reply = unknown> {
+  reply(value: Reply): void;
+  sendFailure(error: unknown): void;
+  /** Absent where the sender is in this env and that is in client mode. */
+  readonly senderAddress: RpcAddress | undefined;
+  /** Aborts when the asker no longer waits: it aborted, timed out or went away. */
+  readonly signal: AbortSignal;
+}
+
+const invoke: Handler['invoke'] = (endpoint, [message], letter) =>
+  letter.isOneWay
+    ? (endpoint as RpcEndpoint).receive(message)
+    : (endpoint as RpcEndpoint).receiveAndReply(message, letter);
+
+/** An endpoint in Spark's form: one handler for one-way messages, and one for asks. */
+export abstract class RpcEndpoint<Message = unknown, Reply = unknown> extends Endpoint {
+  declare readonly [PROTOCOL]: { message: Message; reply: Reply };
+  readonly #handler: Handler = { invoke, returnsReply: false, quickRuns: 0 };
+
+  /** Handles `ref.send(message)`. */
+  receive(_message: Message): void | Promise<void> {
+    throw new RpcError('RPC_UNKNOWN_METHOD', `${this.self.uri} takes no one-way messages: it has no receive()`);
+  }
+
+  /** Handles `ref.ask(message)`. */
+  receiveAndReply(_message: Message, context: RpcCallContext<Reply>): void | Promise<void> {
+    const message = `${this.self.uri} does not reply to anything: it has no receiveAndReply()`;
+    context.sendFailure(new RpcError('RPC_UNKNOWN_METHOD', message));
+  }
+
+  /** @internal */
+  [FIND](method: string): Handler | string {
+    return method === '' ? this.#handler : 'it is an RpcEndpoint, so pass a message, as in ref.ask(message)';
+  }
+}

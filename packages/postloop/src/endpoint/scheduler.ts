@@ -1,0 +1,85 @@
+import { AsyncResource } from 'node:async_hooks';
+import { nextTick } from 'node:process';
+import { setImmediate } from 'node:timers';
+import type { Caller } from '../caller/caller.js';
+import { now } from '../time/clock.js';
+import { Outbox } from '../wire/outbox.js';
+import type { Inbox } from './inbox.js';
+import type { Signpost } from './signpost.js';
+
+/** How long turns may run, in ms, before the thread reads its input and runs its timers. */
+const SLICE = 2;
+
+/** Gives the inboxes of one thread a turn each, round and round. */
+export class Scheduler {
+  private state: 'idle' | 'woken' | 'running' | 'yielding' = 'idle';
+  private first: Inbox | undefined;
+  private last: Inbox | undefined;
+  private sliceEnd = 0;
+  private hasLoopTurned = true;
+  /** Handlers run in this async context, never in that of whoever happened to wake them. */
+  private readonly context = new AsyncResource('postloop');
+
+  constructor(
+    private readonly caller: Caller,
+    private readonly signpost: Signpost,
+  ) {}
+
+  /** Runs the inbox soon, if it has a turn to take. */
+  wake(inbox: Inbox): void {
+    this.enlist(inbox);
+    if (this.state !== 'idle' || !this.first) return;
+    this.state = 'woken';
+    nextTick(this.start);
+  }
+
+  /** Like `wake`, but at once: for callers that have no user code above them on the stack. */
+  resume(inbox: Inbox, time: number): void {
+    this.enlist(inbox);
+    if (this.state === 'idle' && this.first) this.start(time);
+  }
+
+  private readonly start = (time = now()): void => {
+    if (time > this.sliceEnd) {
+      // Promises alone can keep endpoints busy for ever, without the event loop getting a turn.
+      if (!this.hasLoopTurned) return this.yield();
+      this.sliceEnd = time + SLICE;
+      this.hasLoopTurned = false;
+      setImmediate(() => (this.hasLoopTurned = true));
+    }
+    this.context.runInAsyncScope(this.run, this, time);
+  };
+
+  private run(time: number): void {
+    this.state = 'running';
+    for (let inbox = this.first; inbox && time <= this.sliceEnd; inbox = this.first) {
+      if (!(this.first = inbox.next)) this.last = undefined;
+      inbox.next = undefined;
+      inbox.isScheduled = false;
+      if (!inbox.hasTurn) continue;
+      const turn = inbox.first!;
+      if ((this.caller.isUrgent = !turn.isQuick)) Outbox.flushAll();
+      this.signpost.show(inbox, turn.method, time);
+      time = inbox.takeTurn(time);
+      this.enlist(inbox);
+    }
+    this.caller.isUrgent = false;
+    this.signpost.clear();
+    if (time > this.sliceEnd) this.yield();
+    else this.state = 'idle';
+  }
+
+  /** The second immediate is sure to follow a poll, so aborts that came in meanwhile are seen before the next turn. */
+  private yield(): void {
+    this.state = 'yielding';
+    setImmediate(() => setImmediate(() => (this.first ? this.start() : (this.state = 'idle'))));
+  }
+
+  private enlist(inbox: Inbox): void {
+    if (inbox.isScheduled || !inbox.hasTurn) return;
+    inbox.isScheduled = true;
+    if (this.last) this.last.next = inbox;
+    else this.first = inbox;
+    this.last = inbox;
+  }
+}

@@ -1,0 +1,85 @@
+import { invalid } from '../options.js';
+import { now } from '../time/clock.js';
+import { Kind, sizeOf } from '../wire/envelope.js';
+import { itemWeight, STREAM_WINDOW } from '../wire/stream-window.js';
+import { Letter } from './letter.js';
+
+/** A pull that has run for this many ms lets the actor's other messages go first. */
+const PULL_MS = 2;
+const LAST_PULL_MS = 500;
+
+type Source = AsyncIterator<unknown> | Iterator<unknown>;
+
+/**
+ * The producer's end of a stream. The letter takes one turn to call the method and one more for each pull, and is
+ * out of the inbox while it waits for its consumer.
+ */
+export class StreamLetter extends Letter {
+  private source: Source | undefined;
+  private state: 'queued' | 'parked' | 'ended' = 'queued';
+  private window = STREAM_WINDOW;
+
+  override run(): unknown {
+    const { source } = this;
+    return source ? this.traced(() => this.pull(source)) : super.run();
+  }
+
+  override complete(): void {
+    if (this.isAnswered) this.state = 'ended';
+    if (this.state === 'ended') return;
+    this.state = 'parked';
+    this.grant(0);
+  }
+
+  override fail(error: unknown): boolean {
+    this.state = 'ended';
+    return super.fail(error);
+  }
+
+  override abandon(): void {
+    super.abandon();
+    this.grant(0);
+  }
+
+  /** Widens the window by what the consumer has taken, and queues a pull if there is something to do. */
+  grant(weight: number): void {
+    this.window += weight;
+    if (this.state !== 'parked' || (this.window <= 0 && !this.mustEnd)) return;
+    this.state = 'queued';
+    this.inbox.post(this);
+  }
+
+  private get mustEnd(): boolean {
+    return this.signal.aborted || this.inbox.state === 'draining';
+  }
+
+  protected override async handle(args: unknown[]): Promise<void> {
+    const result = Object(await super.handle(args)) as AsyncIterable<unknown> & Iterable<unknown>;
+    const source = (this.source = result[Symbol.asyncIterator]?.() ?? result[Symbol.iterator]?.());
+    if (!source) throw invalid(`${this.method}() is not an async generator: call it with ref.ask`);
+    await this.traced(() => this.pull(source));
+  }
+
+  private async pull(source: Source): Promise<void> {
+    // An endpoint that is stopping still gives each stream what its consumer has room for.
+    const isLast = this.mustEnd;
+    const until = now() + (isLast ? LAST_PULL_MS : PULL_MS);
+    const { signal } = this;
+    while (this.window > 0 && !signal.aborted && now() < until) {
+      const { done, value } = await source.next();
+      if (done) return this.reply(undefined);
+      try {
+        const payload = this.encode(value, 'item');
+        this.window -= itemWeight(sizeOf(payload));
+        this.lane.answer(Kind.Item, this.id, 0, payload);
+        this.inbox.host.caller.hurry();
+      } catch (error) {
+        await source.return?.();
+        throw error;
+      }
+    }
+    if (!isLast && !signal.aborted) return;
+    this.state = 'ended';
+    await source.return?.();
+  }
+}

@@ -1,0 +1,71 @@
+import type { RpcAddress } from '../rpc-address.js';
+import type { Fault } from '../wire/notes.js';
+import type { ActorContext } from './actor.js';
+import type { Inbox } from './inbox.js';
+
+/** One go of an endpoint: a message, a hook or a callback. It ends in `complete`, `fail` or, never run, `discard`. */
+export abstract class Turn implements ActorContext {
+  next: Turn | undefined;
+  startedAt = 0;
+  /** Whether it counts against the endpoint's concurrency, as it does from its start until it ends or defers. */
+  holdsInbox = false;
+
+  constructor(
+    readonly inbox: Inbox,
+    readonly method: string,
+  ) {}
+
+  abstract get signal(): AbortSignal;
+  abstract run(): unknown;
+  abstract complete(result: unknown): void;
+  /** Returns whether anyone was waiting to hear of the error. */
+  abstract fail(error: unknown): boolean;
+  abstract discard(fault: Fault): void;
+
+  get senderAddress(): RpcAddress | undefined {
+    return undefined;
+  }
+
+  /** Whether it is expected to end so soon that earlier replies can wait to share a batch with its own. */
+  get isQuick(): boolean {
+    return false;
+  }
+
+  /** Learns how long it held the inbox. */
+  released(_ms: number): void {}
+
+  defer<T>(reply: PromiseLike<T>): Promise<T> {
+    return this.inbox.defer(this, reply);
+  }
+}
+
+/** A hook or a callback. */
+export class Task extends Turn {
+  constructor(
+    inbox: Inbox,
+    label: string,
+    readonly run: () => unknown,
+    private readonly done: (failure?: { error: unknown }) => void = () => {},
+    /** Whether `done` passes a failure on. */
+    private readonly isAwaited = false,
+  ) {
+    super(inbox, label);
+  }
+
+  get signal(): AbortSignal {
+    return this.inbox.scope.signal;
+  }
+
+  complete(): void {
+    this.done();
+  }
+
+  fail(error: unknown): boolean {
+    this.done({ error });
+    return this.isAwaited;
+  }
+
+  discard(): void {
+    this.done();
+  }
+}
