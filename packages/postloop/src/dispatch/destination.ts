@@ -1,0 +1,35 @@
+import type { Envelope } from '../wire/envelope.js';
+import type { Fault } from '../wire/notes.js';
+import type { Junction, Lane, Leg } from './lane.js';
+
+export interface Held {
+  readonly lane: Lane;
+  readonly envelope: Envelope;
+}
+
+/** Where lanes lead: an endpoint of this env, or another env. Without a junction it holds their calls, in order. */
+export class Destination {
+  junction: Junction | undefined;
+  legs: Set<Leg> | undefined;
+  backlog: Held[] | undefined;
+  /** How many calls have been passed on to it. */
+  received = 0;
+
+  /** Why it takes no calls at present, if it would rather refuse than hold them. */
+  refusal(): Fault | undefined {
+    return undefined;
+  }
+
+  /** Called when a call is held. */
+  want(): void {}
+
+  /** Takes a request to stop, and returns when that will be done; or nothing, to treat it like any other call. */
+  stop(_request: Envelope): Promise<void> | undefined {
+    return undefined;
+  }
+
+  /** What a timeout's message should say of it. */
+  describe(): string | undefined {
+    return this.junction ? undefined : 'It has not left the queue for a place to be found for its endpoint.';
+  }
+}

@@ -1,0 +1,259 @@
+import { encode } from '../codec/codec.js';
+import { isBuiltIn, type Site } from '../wire/endpoint-id.js';
+import { type Batch, Envelope, Flag, Kind, needsCredit, sizeOf, weightOf } from '../wire/envelope.js';
+import {
+  type Break,
+  encodeFault,
+  encodeRefusal,
+  type Fault,
+  type Opening,
+  type ReturnedLetter,
+} from '../wire/notes.js';
+import { Outbox } from '../wire/outbox.js';
+import { decodeNote } from '../wire/parcel.js';
+import { Destination, type Held } from './destination.js';
+import { type Junction, Lane, Leg } from './lane.js';
+
+/**
+ * Routes envelopes between an env's threads and its peers, on their headers alone. It runs on the main thread and
+ * never calls user code, so it is never re-entered.
+ */
+export class Dispatcher {
+  /** Set while the env shuts down: why peers' calls are turned away. */
+  refusalForPeers: Fault | undefined;
+  /** Grows with every call, so that a quiet spell can be told. */
+  activity = 0;
+
+  constructor(
+    private readonly site: Site,
+    private readonly find: (lane: Lane) => Destination | Fault,
+    private readonly deadLetter: (letter: ReturnedLetter) => void,
+  ) {}
+
+  /** Throws if a peer has broken the protocol. */
+  receive(from: Junction, batch: Batch): void {
+    const envelope = new Envelope(batch);
+    while (envelope.next()) {
+      if (envelope.kind <= Kind.Close) this.sendDown(from, envelope);
+      else if (envelope.kind <= Kind.Broken) this.sendUp(from, envelope);
+    }
+    Outbox.flushAll();
+  }
+
+  /** Routes afresh what `destination` holds, or refuses the calls for which `judge` gives a fault. */
+  release(destination: Destination, judge?: (lane: Lane) => Fault | undefined): void {
+    const backlog = destination.backlog ?? [];
+    destination.backlog = undefined;
+    for (const { lane } of backlog) lane.heldAt = undefined;
+    for (const { lane, envelope } of backlog) {
+      const fault = judge?.(lane);
+      if (fault) this.refuse(lane, envelope, fault);
+      else this.route(lane, envelope);
+    }
+    this.tidy(backlog);
+  }
+
+  /** Sends no more calls to `destination`, while answers still come back from it. */
+  seal(destination: Destination): void {
+    destination.junction = undefined;
+    for (const leg of destination.legs ?? []) if (leg.lane.leg === leg) leg.lane.leg = leg.lane.via = undefined;
+  }
+
+  /** Seals `destination`, and tells the callers that what they sent there will get no answer. */
+  cutOff(destination: Destination, fault: Fault): void {
+    this.seal(destination);
+    for (const leg of destination.legs ?? []) {
+      const { lane, unpaid, firstCall, lastCall } = leg;
+      lane.queuedBytes -= unpaid;
+      const broken = encodeFault<Break>({ ...fault, first: firstCall });
+      lane.junction.outbox.post(Kind.Broken, lane.id, lastCall, unpaid, broken);
+      this.closeLeg(leg);
+    }
+  }
+
+  /** Closes the lanes that came in over a link that has died. */
+  detach(junction: Junction): void {
+    for (const lane of junction.lanes.values()) this.closeLane(lane);
+  }
+
+  /** Has a lane find its way anew, once all that it sent the old way has been handled, so that order is kept. */
+  reroute(leg: Leg): void {
+    if (leg.lane.leg !== leg) return;
+    leg.lane.leg = leg.lane.via = undefined;
+    if (leg.unpaid > 0) leg.lane.heldAt = leg.waitingRoom = new Destination();
+  }
+
+  private sendDown(from: Junction, envelope: Envelope): void {
+    const lane = from.lanes.get(envelope.lane);
+    if (envelope.kind === Kind.Open && !lane) return this.openLane(from, envelope);
+    if (envelope.kind === Kind.Open || !lane)
+      throw new Error(`Broken frame: lane ${envelope.lane} is used out of turn`);
+    if (envelope.kind <= Kind.Stop) this.admit(lane, envelope);
+    else if (envelope.kind === Kind.Close) this.closeLane(lane);
+    else this.pursue(lane, envelope);
+  }
+
+  private admit(lane: Lane, envelope: Envelope): void {
+    const fault = lane.junction.remote && this.objectionTo(lane, envelope);
+    lane.queuedBytes += weightOf(envelope);
+    this.activity++;
+    if (fault) this.refuse(lane, envelope, fault);
+    else this.route(lane, envelope);
+  }
+
+  private route(lane: Lane, envelope: Envelope): void {
+    const leg = (envelope.kind !== Kind.Stop && lane.leg) || this.findLeg(lane, envelope);
+    if (!leg) return;
+    const { remote, outbox } = leg.junction;
+    if (remote && sizeOf(envelope) > remote.maxMessageSize) return this.refuse(lane, envelope, tooLarge(remote));
+    leg.unpaid += weightOf(envelope);
+    leg.destination.received++;
+    if (envelope.kind !== Kind.Send) {
+      leg.lastCall = envelope.id;
+      leg.firstCall ||= leg.lastCall;
+    }
+    outbox.forward(envelope, leg.id);
+  }
+
+  private sendUp(from: Junction, envelope: Envelope): void {
+    const leg = from.legs.get(envelope.lane);
+    if (!leg) return;
+    const { lane } = leg;
+    const { amount } = envelope;
+    if (!(amount >= 0 && amount <= leg.unpaid)) throw new Error('Broken frame: it gives credit that is not owed');
+    leg.unpaid -= amount;
+    lane.queuedBytes -= amount;
+    if (envelope.kind === Kind.Returned && envelope.id === 0 && lane.junction.remote) {
+      this.reportToOwnEnv(lane, envelope, decodeNote(envelope));
+    }
+    lane.junction.outbox.forward(envelope, lane.id);
+    if (leg.waitingRoom && leg.unpaid === 0) this.emptyWaitingRoom(leg);
+  }
+
+  /** Holds a peer to this env's limits, whatever it believes them to be. */
+  private objectionTo(lane: Lane, envelope: Envelope): Fault | undefined {
+    const { maxQueuedBytes, maxMessageSize } = this.site;
+    if (this.refusalForPeers && !isBuiltIn(lane.to.name)) return this.refusalForPeers;
+    if (sizeOf(envelope) > maxMessageSize) return tooLarge(this.site);
+    if (lane.queuedBytes === 0 || lane.queuedBytes + weightOf(envelope) <= maxQueuedBytes) return undefined;
+    if (!needsCredit(envelope.kind, lane.to.name)) return undefined;
+    return { code: 'RPC_OVERLOADED', reason: `its env's maxQueuedBytes (${maxQueuedBytes}) is used up` };
+  }
+
+  /** Returns the leg for a call, or else deals with the call: it is held, refused, or a stop for this env. */
+  private findLeg(lane: Lane, envelope: Envelope): Leg | undefined {
+    const destination = lane.heldAt ?? lane.leg?.destination ?? this.find(lane);
+    if (!(destination instanceof Destination)) return void this.refuse(lane, envelope, destination);
+    if (!lane.heldAt) {
+      const stopped = envelope.kind === Kind.Stop && destination.stop(envelope);
+      if (stopped) return void this.answerStop(lane, envelope, stopped);
+      if (destination.junction) return lane.leg ?? this.openLeg(lane, destination, destination.junction);
+      const refusal = destination.refusal();
+      if (refusal) return void this.refuse(lane, envelope, refusal);
+    }
+    lane.heldAt = destination;
+    (destination.backlog ??= []).push({ lane, envelope: envelope.copy() });
+    destination.want();
+    return undefined;
+  }
+
+  /** Sends a `Pull`, an `Abort` or a `Probe` after its call. */
+  private pursue(lane: Lane, envelope: Envelope): void {
+    const { kind, id } = envelope;
+    const sent = lane.legOf(id);
+    const leg = sent ?? (kind === Kind.Probe ? lane.leg : undefined);
+    const status = kind === Kind.Probe && (leg?.destination ?? lane.heldAt)?.describe();
+    if (status) lane.junction.outbox.post(Kind.Status, lane.id, id, 0, encode(status));
+    if (leg) leg.junction.outbox.forward(envelope, leg.id);
+    else if (kind === Kind.Abort && lane.heldAt?.backlog) {
+      const { backlog } = lane.heldAt;
+      const index = backlog.findIndex((held) => held.lane === lane && held.envelope.id === id);
+      const fault: Fault = { code: 'RPC_TIMEOUT', reason: lane.heldAt.describe() ?? '' };
+      if (index >= 0) this.refuse(lane, backlog.splice(index, 1)[0]!.envelope, fault);
+      if (!backlog.some((held) => held.lane === lane) && !lane.newest?.waitingRoom) lane.heldAt = undefined;
+    }
+  }
+
+  private refuse(lane: Lane, envelope: Envelope, fault: Fault): void {
+    const { id, method, flags } = envelope;
+    const weight = weightOf(envelope);
+    const refusal = encodeRefusal(fault, id, envelope);
+    lane.queuedBytes -= weight;
+    if (id === 0 && lane.junction.remote) this.reportToOwnEnv(lane, envelope, decodeNote(refusal));
+    lane.junction.outbox.post(Kind.Returned, lane.id, id, weight, refusal, method, flags);
+  }
+
+  private reportToOwnEnv({ to, junction }: Lane, { method, flags }: Envelope, refusal: Fault): void {
+    this.deadLetter({ to, method, isTraced: (flags & Flag.Traced) !== 0, refusal, sender: junction.remote?.address });
+  }
+
+  private answerStop(lane: Lane, envelope: Envelope, stopped: Promise<void>): void {
+    const { id, flags } = envelope;
+    const weight = weightOf(envelope);
+    const answer = (): void => {
+      lane.queuedBytes -= weight;
+      lane.junction.outbox.post(Kind.Reply, lane.id, id, weight, encode(undefined));
+    };
+    if (flags & Flag.Detached) answer();
+    else void stopped.then(answer);
+  }
+
+  private openLane(from: Junction, envelope: Envelope): void {
+    const { name, to, maxQueuedBytes, maxMessageSize } = decodeNote<Opening>(envelope);
+    if (typeof name !== 'string' || !(maxQueuedBytes > 0 && maxMessageSize > 0)) {
+      throw new Error('Broken frame: a lane is opened without a name or limits');
+    }
+    const { site } = this;
+    const id = from.remote ? { site, name, durable: false } : to!;
+    const queued = Math.min(maxQueuedBytes, site.maxQueuedBytes);
+    const size = Math.min(maxMessageSize, site.maxMessageSize);
+    from.lanes.set(envelope.lane, new Lane(from, envelope.lane, id, queued, size));
+    // The caller went by a ref that is older than this env, or that was never looked up.
+    if (queued < maxQueuedBytes) from.outbox.post(Kind.Credit, envelope.lane, queued);
+  }
+
+  private openLeg(lane: Lane, destination: Destination, junction: Junction): Leg {
+    const leg = new Leg(lane, destination, junction, junction.nextLegId(), lane.newest);
+    lane.leg = lane.newest = leg;
+    lane.failingSince = 0;
+    junction.legs.set(leg.id, leg);
+    (destination.legs ??= new Set()).add(leg);
+    const { to, maxQueuedBytes, maxMessageSize } = lane;
+    const sender = junction.remote ? undefined : (lane.junction.remote ?? this.site).address;
+    const opening: Opening = { name: to.name, sender, maxQueuedBytes, maxMessageSize };
+    junction.outbox.post(Kind.Open, leg.id, 0, 0, encode(opening));
+    return leg;
+  }
+
+  private closeLane(lane: Lane): void {
+    lane.junction.lanes.delete(lane.id);
+    while (lane.newest) this.closeLeg(lane.newest);
+  }
+
+  private closeLeg(leg: Leg): void {
+    const { lane, junction, destination } = leg;
+    lane.forget(leg);
+    junction.legs.delete(leg.id);
+    if (destination.legs?.delete(leg) && destination.legs.size === 0) destination.legs = undefined;
+    junction.outbox.post(Kind.Close, leg.id);
+    this.emptyWaitingRoom(leg);
+  }
+
+  private emptyWaitingRoom(leg: Leg): void {
+    const room = leg.waitingRoom;
+    if (!room) return;
+    leg.waitingRoom = leg.lane.heldAt = undefined;
+    this.release(room);
+  }
+
+  /** What a lane left behind is still delivered after its link has died. That must not open it again for good. */
+  private tidy(backlog: Held[]): void {
+    for (const { lane } of backlog) {
+      if (lane.junction.lanes.get(lane.id) !== lane) while (lane.newest) this.closeLeg(lane.newest);
+    }
+  }
+}
+
+function tooLarge({ maxMessageSize }: { maxMessageSize: number }): Fault {
+  return { code: 'RPC_MESSAGE_TOO_LARGE', reason: `it is larger than its env's maxMessageSize (${maxMessageSize})` };
+}

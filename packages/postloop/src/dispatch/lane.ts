@@ -1,0 +1,81 @@
+import type { EndpointId, Limits, Site } from '../wire/endpoint-id.js';
+import type { Outbox } from '../wire/outbox.js';
+import type { Destination } from './destination.js';
+
+/** What the dispatcher knows of the env at the other end of a socket. */
+export interface Remote extends Limits {
+  readonly address: string;
+}
+
+/** Where one link meets the dispatcher. Each side numbers the lanes that it opens. */
+export class Junction {
+  readonly lanes = new Map<number, Lane>();
+  readonly legs = new Map<number, Leg>();
+  private lastLegId = 0;
+
+  constructor(
+    readonly outbox: Outbox,
+    /** Absent for the env's own threads. */
+    readonly remote?: Remote,
+  ) {}
+
+  nextLegId(): number {
+    do this.lastLegId = (this.lastLegId + 1) & 0x3fffffff;
+    while (this.legs.has(this.lastLegId));
+    return this.lastLegId;
+  }
+}
+
+/** A lane as it comes in. It outlives crashes and reconnections, which only give it a new leg. */
+export class Lane implements Limits {
+  /** The leg that takes new calls. */
+  leg: Leg | undefined;
+  /** The newest leg that may still bring answers. */
+  newest: Leg | undefined;
+  /** Where its calls are held. While any are, later ones queue behind them. */
+  heldAt: Destination | undefined;
+  /** When a dial first failed it, if none has succeeded since. */
+  failingSince = 0;
+  /** The env that a resolver named for it. */
+  via: Site | undefined;
+  queuedBytes = 0;
+
+  constructor(
+    readonly junction: Junction,
+    readonly id: number,
+    readonly to: EndpointId,
+    readonly maxQueuedBytes: number,
+    readonly maxMessageSize: number,
+  ) {}
+
+  legOf(call: number): Leg | undefined {
+    let leg = this.newest;
+    while (leg && !(leg.firstCall <= call && call <= leg.lastCall)) leg = leg.older;
+    return leg;
+  }
+
+  forget(leg: Leg): void {
+    if (this.leg === leg) this.leg = this.via = undefined;
+    if (this.newest === leg) this.newest = leg.older;
+    for (let other = this.newest; other; other = other.older) if (other.older === leg) other.older = leg.older;
+  }
+}
+
+/** A lane's way onward, to one life of an endpoint or over one connection. */
+export class Leg {
+  /** The weight of the calls that went this way and are not yet handled. */
+  unpaid = 0;
+  /** A caller numbers its calls in order, so two numbers say which went this way. */
+  firstCall = 0;
+  lastCall = 0;
+  /** Where the lane waits for `unpaid` to reach zero, before it moves to another leg. */
+  waitingRoom: Destination | undefined;
+
+  constructor(
+    readonly lane: Lane,
+    readonly destination: Destination,
+    readonly junction: Junction,
+    readonly id: number,
+    public older: Leg | undefined,
+  ) {}
+}

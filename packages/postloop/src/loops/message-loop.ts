@@ -1,0 +1,103 @@
+import { join } from 'node:path';
+import { MessageChannel, type ResourceLimits } from 'node:worker_threads';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import { Junction } from '../dispatch/lane.js';
+import { Signpost } from '../endpoint/signpost.js';
+import { Control, type Remote } from '../station/control.js';
+import { type Home, Station, type StationApi, type StationSettings } from '../station/station.js';
+import { deferredLink } from '../wire/link.js';
+import { Outbox } from '../wire/outbox.js';
+import { PortLink } from '../wire/port-link.js';
+import { startThread, type Thread } from './thread.js';
+import type { Aside, WorkerTask } from './worker.js';
+
+/** A thread that runs inboxes, as the env sees it. A request to its station keeps order with its envelopes. */
+export interface MessageLoop {
+  readonly kind: 'main' | 'shared' | 'dedicated';
+  readonly junction: Junction;
+  readonly api: Remote<StationApi>;
+  readonly signpost: Signpost;
+  /** The names of the endpoints that it runs. */
+  readonly names: Set<string>;
+  readonly isDead: boolean;
+}
+
+/** The env's own thread. Its station is linked to the dispatcher like any other. */
+export class MainMessageLoop implements MessageLoop {
+  readonly kind = 'main';
+  readonly junction = new Junction(new Outbox(deferredLink((batch) => this.station.receive(batch))));
+  readonly signpost = new Signpost();
+  readonly names = new Set<string>();
+  readonly isDead = false;
+  readonly station: Station;
+
+  readonly api: Remote<StationApi> = {
+    start: (...args) => this.station.start(...args),
+    drain: (name) => this.inOrder(() => this.station.drain(name)),
+    stop: (name) => this.inOrder(() => this.station.stop(name)),
+    remove: (name) => this.inOrder(() => this.station.remove(name)),
+    announce: (...args) => this.inOrder(() => this.station.announce(...args)),
+    report: () => this.inOrder(() => this.station.report()),
+  };
+
+  constructor(settings: StationSettings, dispatcher: Dispatcher, home: Home) {
+    const link = { write: dispatcher.receive.bind(dispatcher, this.junction) };
+    this.station = new Station(settings, link, home, this.signpost);
+  }
+
+  /** Makes a request behind the envelopes on their way to the station, and answers behind those coming from it. */
+  private async inOrder<Result>(request: () => Result): Promise<Awaited<Result>> {
+    this.junction.outbox.flush();
+    const result = await new Promise<Result>((resolve) => process.nextTick(() => resolve(request())));
+    Outbox.flushAll();
+    return result as Awaited<Result>;
+  }
+}
+
+/** A worker thread, shared or dedicated. */
+export class WorkerMessageLoop implements MessageLoop {
+  readonly junction: Junction;
+  readonly api: Remote<StationApi>;
+  readonly signpost = new Signpost();
+  readonly names = new Set<string>();
+  /** Resolves, with the cause, once the thread has gone and all that it wrote has been routed. */
+  readonly ended: Promise<unknown>;
+  isDead = false;
+  private readonly thread: Thread;
+
+  constructor(
+    readonly kind: 'shared' | 'dedicated',
+    main: Station,
+    dispatcher: Dispatcher,
+    resourceLimits?: ResourceLimits,
+  ) {
+    const { port1, port2 } = new MessageChannel();
+    const link = new PortLink<Aside>(
+      port1,
+      (batch) => dispatcher.receive(this.junction, batch),
+      (aside) => ('control' in aside ? control.receive(aside.control) : process[aside.stream].write(aside.chunk)),
+    );
+    this.junction = new Junction(new Outbox(link));
+    const postControl = (message: unknown): void => {
+      this.junction.outbox.flush();
+      link.writeAside({ control: message });
+    };
+    const control = new Control<StationApi>(main.home, postControl, main.caller.revive);
+    this.api = control.remote;
+    const task: WorkerTask = { port: port2, settings: main.settings, signpost: this.signpost.memory };
+    this.thread = startThread(join(__dirname, 'worker.js'), task, resourceLimits);
+    this.ended = this.thread.ended.then((cause) => {
+      this.isDead = true;
+      link.close();
+      port2.close();
+      control.close(cause);
+      dispatcher.detach(this.junction);
+      return cause;
+    });
+  }
+
+  async kill(): Promise<void> {
+    await this.thread.kill();
+    await this.ended;
+  }
+}

@@ -1,0 +1,82 @@
+import { setImmediate } from 'node:timers';
+import { type Endpoint, expose, wrap } from 'comlink';
+import type { Revive } from '../codec/codec.js';
+import { pack, type Parcel, unpack } from '../wire/parcel.js';
+
+/** An interface as it is called from another thread. */
+export type Remote<Api> = {
+  readonly [Name in keyof Api]: Api[Name] extends (...args: infer Args) => infer Result
+    ? (...args: Args) => Promise<Awaited<Result>>
+    : never;
+};
+
+type Serve = (method: string, args: Parcel) => Promise<Parcel>;
+type Outcome = { value: unknown } | { error: unknown };
+
+/**
+ * The control plane between the main thread and a worker, both ways. Comlink pairs requests with answers; values go
+ * through the codec, since comlink would strip errors of their class and fields.
+ */
+export class Control<Api> {
+  readonly remote: Remote<Api>;
+  private readonly listeners: ((event: { data: unknown }) => void)[] = [];
+  /** Comlink would leave these waiting for ever if the other thread died. */
+  private readonly pending = new Set<(error: unknown) => void>();
+  private closed: { error: unknown } | undefined;
+
+  constructor(local: object, post: (message: unknown) => void, revive: Revive) {
+    const endpoint: Endpoint = {
+      postMessage: post,
+      addEventListener: (_type, listener) => this.listeners.push(listener as never),
+      removeEventListener: () => {},
+    };
+    const serve: Serve = async (method, args) => {
+      try {
+        const api = local as Record<string, (...args: unknown[]) => unknown>;
+        return pack({ value: await api[method]!(...(unpack(args, revive) as unknown[])) });
+      } catch (error) {
+        return packError(error);
+      }
+    };
+    expose(serve, endpoint);
+    const request = wrap<Serve>(endpoint);
+    const call = async (method: string, args: unknown[]): Promise<unknown> => {
+      const outcome = unpack(await this.unlessClosed(() => request(method, pack(args))), revive) as Outcome;
+      if ('error' in outcome) throw outcome.error;
+      return outcome.value;
+    };
+    this.remote = new Proxy({} as Remote<Api>, {
+      get:
+        (_, method: string) =>
+        (...args: unknown[]) =>
+          call(method, args),
+    });
+  }
+
+  receive(data: unknown): void {
+    for (const listener of this.listeners) listener({ data });
+  }
+
+  close(error: unknown): void {
+    this.closed = { error };
+    // Answers that came just before the end are still on their way through comlink's promises.
+    setImmediate(() => this.pending.forEach((reject) => reject(error)));
+  }
+
+  private unlessClosed(request: () => Promise<Parcel>): Promise<Parcel> {
+    return new Promise((resolve, reject) => {
+      if (this.closed) throw this.closed.error;
+      const answer = request();
+      this.pending.add(reject);
+      void answer.then(resolve, reject).then(() => this.pending.delete(reject));
+    });
+  }
+}
+
+function packError(error: unknown): Parcel {
+  try {
+    return pack({ error });
+  } catch (refusal) {
+    return pack({ error: refusal });
+  }
+}

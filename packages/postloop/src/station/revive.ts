@@ -1,0 +1,19 @@
+import type { Caller } from '../caller/caller.js';
+import { RpcEndpointRef } from '../caller/ref.js';
+import { type PoolRoute, PoolRef } from '../patterns/pool.js';
+import { type EndpointId, isSite } from '../wire/endpoint-id.js';
+
+/** Turns what a portable object said of itself back into that object, bound to the receiving thread. */
+export function revive(caller: Caller, description: unknown): unknown {
+  const [kind, ...parts] = description as [string, ...unknown[]];
+  switch (kind) {
+    case 'ref': {
+      const id = parts[0] as EndpointId;
+      if (typeof id.name !== 'string' || !isSite(id.site)) break;
+      return new RpcEndpointRef(caller, id);
+    }
+    case 'pool':
+      return new PoolRef(parts[0] as RpcEndpointRef[], parts[1] as PoolRoute);
+  }
+  throw new Error('it holds a malformed ref');
+}
