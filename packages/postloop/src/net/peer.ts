@@ -1,0 +1,68 @@
+import { clearTimeout } from 'node:timers';
+import { Destination } from '../dispatch/destination.js';
+import type { Site } from '../wire/endpoint-id.js';
+import type { Connection } from './connection.js';
+
+/**
+ * One spell of being connected to one env. Each side writes on a single connection, which keeps its order. That is
+ * nearly always the same one, but two envs that dial each other at once have one each. Losing either ends the session.
+ */
+export interface Session {
+  readonly envId: string;
+  readonly address: string;
+  readonly writer: Connection;
+  reader: Connection | undefined;
+}
+
+export type PeerState =
+  | { readonly name: 'idle'; readonly timer?: NodeJS.Timeout | undefined }
+  | { readonly name: 'waiting'; readonly timer: NodeJS.Timeout }
+  | { readonly name: 'dialling'; readonly connection: Connection }
+  | { readonly name: 'connected'; readonly session: Session };
+
+/** Another env, connected or not. What is sent to it while it is being dialled waits here, in order. */
+export class Peer extends Destination {
+  state: PeerState = { name: 'idle' };
+  /** Every site key that has been found to mean this env. */
+  readonly keys = new Set<string>();
+  /** The key that must answer at `address`. Absent if a user gave the address, and so vouches for whoever is there. */
+  expectedKey: string | undefined;
+  /** Whether `address` is not the one that the env advertises, so that its refs alone would not lead there. */
+  isDetour = false;
+  /** Dials that have failed in a row. */
+  failures = 0;
+
+  constructor(
+    public address: string | undefined,
+    private readonly dial: () => void,
+  ) {
+    super();
+  }
+
+  get session(): Session | undefined {
+    return this.state.name === 'connected' ? this.state.session : undefined;
+  }
+
+  enter(state: PeerState): void {
+    if ('timer' in this.state) clearTimeout(this.state.timer);
+    this.state = state;
+  }
+
+  /** A user gave `address`, and `site` answered there. */
+  vouch(address: string, site: Site): void {
+    this.address = address;
+    this.expectedKey = undefined;
+    this.isDetour = address !== site.address;
+  }
+
+  override want(): void {
+    if (this.state.name === 'idle') this.dial();
+    else if (this.state.name === 'waiting') this.state.timer.ref();
+  }
+
+  override describe(): string {
+    return this.state.name === 'connected'
+      ? `It went over the connection with ${this.state.session.address}.`
+      : `It has not left this env, which is still connecting to ${this.address}.`;
+  }
+}

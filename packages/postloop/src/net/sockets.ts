@@ -1,0 +1,111 @@
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
+import { clearTimeout } from 'node:timers';
+import type { RpcAddress } from '../rpc-address.js';
+import { RpcError } from '../rpc-error.js';
+import { startTimer } from '../time/clock.js';
+import type { Security } from './security.js';
+
+/** Loaded on first use: an env that only runs threads or a local cluster never needs it. */
+function tls(): typeof import('node:tls') {
+  return process.getBuiltinModule('node:tls');
+}
+
+function withoutBrackets(host: string): string {
+  return host.replace(/^\[(.*)\]$/, '$1');
+}
+
+/** Starts to connect. The socket takes writes at once, and passes them on only to a server that has proved itself. */
+export function dial(address: RpcAddress, security: () => Security): Socket {
+  if (address.path !== undefined) return connect(address.path);
+  const socket = tls().connect({ ...security().client, host: withoutBrackets(address.host), port: address.port });
+  return socket.setNoDelay();
+}
+
+export interface ListenOptions {
+  readonly path?: string | undefined;
+  readonly host: string;
+  readonly port?: number | undefined;
+  readonly portRetries: number;
+  readonly handshakeTimeout: number;
+  readonly maxPendingConnections: number;
+}
+
+/** Accepts sockets, and hands on those that have passed TLS. A Unix socket's guard is its directory. */
+export class TransportServer {
+  /** Called with each socket that has authenticated. */
+  onSocket: (socket: Socket) => void = (socket) => socket.destroy();
+  onRefusal: (error: RpcError) => void = () => {};
+  private readonly server: Server;
+  /** The sockets that are still in the TLS handshake, by their far end, with their deadlines. */
+  private readonly pending = new Map<string, { socket: Socket; timer: NodeJS.Timeout }>();
+
+  constructor(
+    private readonly options: ListenOptions,
+    security: () => Security,
+  ) {
+    if (options.path !== undefined) this.server = createServer((socket) => this.onSocket(socket));
+    else {
+      const secure = tls().createServer(security().server, (socket) => {
+        this.forget(farEndOf(socket));
+        this.onSocket(socket);
+      });
+      secure.on('tlsClientError', (_error, socket) => socket.destroy());
+      this.server = createServer(
+        { noDelay: true },
+        (socket) => this.admit(socket) && secure.emit('connection', socket),
+      );
+    }
+  }
+
+  /** Resolves to the port that was bound, if any. */
+  async listen(): Promise<number | undefined> {
+    const { path, host, port = 0, portRetries } = this.options;
+    for (let retry = 0; ; retry++) {
+      try {
+        this.server.listen(path === undefined ? { host: withoutBrackets(host), port: port + retry } : { path });
+        await once(this.server, 'listening');
+        // Running out of file descriptors fails one accept, and must not end the process.
+        this.server.on('error', (cause) =>
+          this.onRefusal(new RpcError('RPC_CONNECTION', cause.message, 'not-run', cause)),
+        );
+        return (this.server.address() as AddressInfo).port;
+      } catch (cause) {
+        const { code, message } = cause as NodeJS.ErrnoException;
+        const isTaken = code === 'EADDRINUSE' && path === undefined;
+        if (isTaken && retry < portRetries && port + retry < 65535) continue;
+        const hint = isTaken ? `. Choose another port, or raise portRetries (${portRetries})` : '';
+        throw new RpcError('RPC_CONNECTION', `Cannot listen: ${message}${hint}`, 'not-run', cause);
+      }
+    }
+  }
+
+  close(): void {
+    this.server.close();
+    for (const { socket } of this.pending.values()) socket.destroy();
+  }
+
+  private admit(socket: Socket): boolean {
+    const { maxPendingConnections, handshakeTimeout } = this.options;
+    const key = farEndOf(socket);
+    if (this.pending.size >= maxPendingConnections) {
+      socket.destroy();
+      const reason = `maxPendingConnections (${maxPendingConnections}) others have yet to authenticate`;
+      this.onRefusal(new RpcError('RPC_OVERLOADED', `Refused a connection from ${key}: ${reason}`));
+      return false;
+    }
+    // Node's own handshake timeout starts over with every byte that trickles in.
+    this.pending.set(key, { socket, timer: startTimer(handshakeTimeout, () => socket.destroy()) });
+    socket.on('close', () => this.pending.get(key)?.socket === socket && this.forget(key));
+    return true;
+  }
+
+  private forget(key: string): void {
+    clearTimeout(this.pending.get(key)?.timer);
+    this.pending.delete(key);
+  }
+}
+
+function farEndOf({ remoteAddress, remotePort }: Socket): string {
+  return `${remoteAddress}:${remotePort}`;
+}

@@ -1,0 +1,223 @@
+import type { Socket } from 'node:net';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import { Junction, type Lane } from '../dispatch/lane.js';
+import { RpcAddress } from '../rpc-address.js';
+import { backoff } from '../time/backoff.js';
+import { now, startTimer } from '../time/clock.js';
+import { type Site, siteAt } from '../wire/endpoint-id.js';
+import { Kind } from '../wire/envelope.js';
+import { type Fault, faultOf } from '../wire/notes.js';
+import { Connection, type ConnectionEvents, type Hello, type Timeouts } from './connection.js';
+import { Peer, type Session } from './peer.js';
+import type { Security } from './security.js';
+import { dial } from './sockets.js';
+
+const FIRST_BACKOFF = 25;
+const LONGEST_BACKOFF = 1000;
+/** How long, in ms, calls wait for an env that is expected back: a cluster's node, or the owner of a key. */
+const PATIENCE = 30_000;
+/** How long, in ms, an env that nobody calls is remembered, with its count of failed dials. */
+const MEMORY = 2000;
+
+export interface PeerEvents {
+  connected(address: string): void;
+  disconnected(address: string, error?: Error): void;
+}
+
+/** An env's dealings with other envs: who they are, dialling them, and which connections count. */
+export class Transport {
+  /** The site keys that mean this env itself. */
+  readonly ownKeys: Set<string>;
+  private readonly peers = new Map<string, Peer>();
+  /** Every live connection, with its peer once that is known. */
+  private readonly connections = new Map<Connection, Peer | undefined>();
+  private isClosing = false;
+
+  private readonly connectionEvents: ConnectionEvents = {
+    hello: (connection, hello) => connection.isOutbound && this.answered(connection, hello),
+    resume: (connection) => this.resumed(connection),
+    batch: (connection, batch) => this.dispatcher.receive(this.connections.get(connection)!.junction!, batch),
+    closed: (connection, error) => this.lost(connection, error),
+  };
+
+  constructor(
+    private readonly hello: Hello,
+    private readonly timeouts: Timeouts,
+    private readonly security: () => Security,
+    private readonly dispatcher: Dispatcher,
+    private readonly events: PeerEvents,
+  ) {
+    const { key, address } = hello.site;
+    this.ownKeys = new Set(address === undefined ? [key] : [key, siteAt(address).key]);
+  }
+
+  get allPeers(): Peer[] {
+    return [...new Set(this.peers.values())];
+  }
+
+  peerAt(site: Site): Peer | Fault {
+    const peer = this.peers.get(site.key);
+    if (peer && (peer.junction || peer.address !== undefined)) return peer;
+    if (site.address !== undefined) return this.add(site);
+    return { code: 'RPC_CONNECTION', reason: 'its env is in client mode, and has no connection to this one' };
+  }
+
+  accept(socket: Socket): void {
+    this.connections.set(new Connection(socket, false, this.hello, this.timeouts, this.connectionEvents), undefined);
+  }
+
+  /** From now on nothing waits for an env to come back, and no events are reported. */
+  beginClosing(): void {
+    this.isClosing = true;
+  }
+
+  /** Fails what is still held, and closes each connection once all that it was given is written. */
+  async close(fault: Fault): Promise<void> {
+    for (const peer of this.allPeers) this.dispatcher.release(peer, () => fault);
+    const ending = [...this.connections].map(([connection, peer]) => {
+      if (peer?.session) return connection.end();
+      connection.destroy();
+      return connection.closed;
+    });
+    await Promise.all(ending);
+  }
+
+  destroy(): void {
+    for (const connection of this.connections.keys()) connection.destroy();
+    for (const peer of this.peers.values()) peer.enter({ name: 'idle' });
+    this.peers.clear();
+  }
+
+  private add({ key, address }: Site): Peer {
+    const peer = new Peer(address, () => this.dial(peer));
+    if (address !== undefined && key !== siteAt(address).key) peer.expectedKey = key;
+    this.alias(key, peer);
+    return peer;
+  }
+
+  private alias(key: string, peer: Peer): void {
+    this.peers.set(key, peer);
+    peer.keys.add(key);
+  }
+
+  private rest(peer: Peer): void {
+    const forget = (): void => peer.keys.forEach((key) => this.peers.get(key) === peer && this.peers.delete(key));
+    peer.enter({ name: 'idle', timer: peer.isDetour ? undefined : startTimer(MEMORY, forget).unref() });
+  }
+
+  private dial(peer: Peer): void {
+    try {
+      const socket = dial(RpcAddress.parse(peer.address!), this.security);
+      const connection = new Connection(socket, true, this.hello, this.timeouts, this.connectionEvents);
+      this.connections.set(connection, peer);
+      peer.enter({ name: 'dialling', connection });
+    } catch (error) {
+      this.dialFailed(peer, faultOf(error, 'RPC_AUTH', `cannot connect to ${peer.address}`));
+    }
+  }
+
+  /** Fails what waits for the peer, apart from calls that expect it back. The next dial comes after a pause. */
+  private dialFailed(peer: Peer, fault: Fault): void {
+    const timer = startTimer(backoff(peer.failures++, FIRST_BACKOFF, LONGEST_BACKOFF), () => {
+      this.rest(peer);
+      for (const { lane } of peer.backlog ?? []) lane.via = undefined;
+      this.dispatcher.release(peer);
+    });
+    peer.enter({ name: 'waiting', timer });
+    this.dispatcher.release(peer, (lane) => (this.isPatient(lane) ? undefined : fault));
+    if (!peer.backlog) timer.unref();
+  }
+
+  private isPatient(lane: Lane): boolean {
+    if (this.isClosing || !(lane.to.durable || lane.via)) return false;
+    return now() - (lane.failingSince ||= now()) < PATIENCE;
+  }
+
+  /** A dial has found out whom it reached, which may be an env that is already known by another key. */
+  private answered(connection: Connection, { envId, site }: Hello): void {
+    const dialled = this.connections.get(connection)!;
+    if (dialled.expectedKey !== undefined && dialled.expectedKey !== site.key) {
+      throw new Error(`the env that answers there is ${site.key}, not ${dialled.expectedKey}`);
+    }
+    const known = this.peers.get(site.key) ?? dialled;
+    const isSelf = envId === this.hello.envId;
+    dialled.enter({ name: 'idle' });
+    this.connections.set(connection, undefined);
+    if (isSelf) {
+      for (const key of dialled.keys) if (this.peers.delete(key)) this.ownKeys.add(key);
+    } else {
+      for (const key of [...dialled.keys, site.key]) this.alias(key, known);
+      if (dialled.expectedKey === undefined) known.vouch(dialled.address!, site);
+    }
+    if (isSelf || known.session?.envId === envId) void connection.end();
+    else this.begin(known, connection);
+    this.dispatcher.release(dialled);
+  }
+
+  /** The other end writes on this connection from now on. Whatever it wrote on before must not be read after this. */
+  private resumed(connection: Connection): void {
+    const { envId, site } = connection.hello!;
+    if (!connection.isOutbound) this.dropOlderHandshakes(connection, envId);
+    const peer = this.peers.get(site.key) ?? this.add(site);
+    const { session } = peer;
+    if (session?.envId === envId && !session.reader) {
+      session.reader = connection;
+      this.connections.set(connection, peer);
+    } else this.begin(peer, connection).reader = connection;
+  }
+
+  /** An env may have written on a connection whose `Resume` is still held up somewhere. */
+  private dropOlderHandshakes(newer: Connection, envId: string): void {
+    for (const older of this.connections.keys()) {
+      if (older === newer) return;
+      if (!older.isOutbound && older.state === 'greeted' && older.hello?.envId === envId) older.destroy();
+    }
+  }
+
+  /** Makes `connection` the one on which this env writes to the peer. */
+  private begin(peer: Peer, connection: Connection): Session {
+    const { state } = peer;
+    if (state.name === 'connected') this.end(peer, state.session);
+    const { envId, site } = connection.hello!;
+    const session: Session = { envId, address: connection.address, writer: connection, reader: undefined };
+    peer.enter({ name: 'connected', session });
+    if (state.name === 'dialling') this.drop(state.connection);
+    peer.failures = 0;
+    peer.junction = new Junction(connection.outbox, { ...site, address: session.address });
+    this.connections.set(connection, peer);
+    connection.establish();
+    connection.outbox.post(Kind.Resume, 0);
+    if (!this.isClosing) this.events.connected(session.address);
+    this.dispatcher.release(peer);
+    return session;
+  }
+
+  private end(peer: Peer, { address, writer, reader }: Session, error?: Error): void {
+    const junction = peer.junction!;
+    this.rest(peer);
+    this.drop(writer);
+    if (reader) this.drop(reader);
+    const lost = `the connection with ${address} was lost`;
+    this.dispatcher.cutOff(
+      peer,
+      error ? faultOf(error, 'RPC_CONNECTION', lost) : { code: 'RPC_CONNECTION', reason: lost },
+    );
+    this.dispatcher.detach(junction);
+    if (!this.isClosing) this.events.disconnected(address, error);
+  }
+
+  private drop(connection: Connection): void {
+    this.connections.delete(connection);
+    connection.destroy();
+  }
+
+  private lost(connection: Connection, error: Error | undefined): void {
+    const peer = this.connections.get(connection);
+    this.connections.delete(connection);
+    if (!peer) return;
+    const { session } = peer;
+    if (!session) return this.dialFailed(peer, connection.dialFault(peer.address!, error));
+    // The peer closes both of its connections, and its last messages may still be on the other one.
+    if (error || !session.reader || session.reader === connection) this.end(peer, session, error);
+  }
+}
