@@ -1,0 +1,91 @@
+import { Destination } from '../dispatch/destination.js';
+import type { Dispatcher } from '../dispatch/dispatcher.js';
+import type { Lane } from '../dispatch/lane.js';
+import type { Transport } from '../net/transport.js';
+import { RpcError } from '../rpc-error.js';
+import type { Site } from '../wire/endpoint-id.js';
+import { type Fault, faultOf } from '../wire/notes.js';
+import { STOPPED } from './registration.js';
+import type { Supervisor } from './supervisor.js';
+
+export const ENV_STOPPED: Fault = { code: 'RPC_ENV_STOPPED', reason: 'its env is shutting down' };
+const NOT_FOUND: Fault = { code: 'RPC_ENDPOINT_NOT_FOUND', reason: 'there is no endpoint of that name' };
+
+/** Finds a place for names that have no fixed one. Their refs bear `siteKey`, which belongs to no single env. */
+export interface Resolver {
+  readonly siteKey: string;
+  /** Starts every name that is this resolver's. */
+  readonly prefix: string;
+  /**
+   * Called when a call finds no endpoint of that name here; it and later calls are held in order meanwhile. Resolves
+   * to the env that the calls should go on to, or to nothing to have them routed afresh, as after spawning the
+   * endpoint here. If it rejects they are refused. `isFromPeer` says that another env expected the name to be here.
+   */
+  resolve(name: string, isFromPeer: boolean): Promise<Site | undefined>;
+}
+
+/** Says where each lane leads. */
+export class Directory {
+  resolver: Resolver | undefined;
+  /** Where the calls to each name wait while it is resolved. */
+  readonly resolving = new Map<string, Destination>();
+
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    private readonly supervisor: Supervisor,
+    private readonly transport: Transport,
+    private readonly generatedPrefix: string,
+  ) {
+    supervisor.hasSuccessor = (name) => this.resolves(name) && !supervisor.closing.signal.aborted;
+  }
+
+  resolves(name: string): boolean {
+    return this.resolver !== undefined && name.startsWith(this.resolver.prefix);
+  }
+
+  find(lane: Lane): Destination | Fault {
+    const { site, name } = lane.to;
+    const { supervisor, transport } = this;
+    if (!transport.ownKeys.has(site.key) && site.key !== this.resolver?.siteKey) return transport.peerAt(site);
+    const registration = supervisor.registrations.get(name);
+    if (registration) return registration;
+    if (this.resolves(name)) return lane.via ? transport.peerAt(lane.via) : this.resolve(name, lane);
+    if (supervisor.closing.signal.aborted) return ENV_STOPPED;
+    return supervisor.epitaph(name) ?? (name.startsWith(this.generatedPrefix) ? STOPPED : NOT_FOUND);
+  }
+
+  /** Has the lanes that the resolver sent to other envs ask it again, if `hasMoved` says so of their name. */
+  reresolve(hasMoved: (name: string, via: Site) => boolean): void {
+    for (const peer of this.transport.allPeers) {
+      for (const leg of peer.legs ?? []) {
+        const { via, to } = leg.lane;
+        if (via && hasMoved(to.name, via)) this.dispatcher.reroute(leg);
+      }
+      const moved = peer.backlog?.filter(({ lane }) => lane.via && hasMoved(lane.to.name, lane.via)) ?? [];
+      for (const { lane } of moved) lane.via = undefined;
+      if (moved.length > 0) this.dispatcher.release(peer);
+    }
+  }
+
+  private resolve(name: string, { junction }: Lane): Destination {
+    const known = this.resolving.get(name);
+    if (known) return known;
+    const room = new Destination();
+    this.resolving.set(name, room);
+    const settle = (judge: (lane: Lane) => Fault | undefined): void => {
+      this.resolving.delete(name);
+      this.dispatcher.release(room, judge);
+    };
+    // The resolver may well spawn or call, which it must not do from inside the dispatcher.
+    Promise.resolve()
+      .then(() => this.resolver!.resolve(name, junction.remote !== undefined))
+      .then(
+        (site) => settle((lane) => void (lane.via = site)),
+        (error: unknown) => {
+          const code = error instanceof RpcError ? error.code : STOPPED.code;
+          settle(() => faultOf(error, code, 'it could not be started'));
+        },
+      );
+    return room;
+  }
+}

@@ -1,0 +1,120 @@
+import { availableParallelism } from 'node:os';
+import { checkSecret } from '../net/secret.js';
+import type { TlsCertificates } from '../net/security.js';
+import {
+  checkOptions,
+  checkValue,
+  DURATION,
+  integer,
+  invalid,
+  OBJECT,
+  type Rule,
+  type Rules,
+  TEXT,
+} from '../options.js';
+
+/** The options of `RpcEnv.create`. Times are in ms. */
+export interface RpcEnvOptions {
+  /** Shown in stats and warnings. */
+  readonly name?: string;
+  /** The TCP port to listen on, or 0 for any. Without it the env is in client mode. */
+  readonly port?: number;
+  /** The address to bind. 127.0.0.1 by default. */
+  readonly host?: string;
+  /** The host that others should dial. By default `host`, or the machine's name if that is a wildcard. */
+  readonly advertiseHost?: string;
+  /** How many higher ports to try if `port` is taken. 0 by default. */
+  readonly portRetries?: number;
+  /** What both ends of a TCP connection must know. By default `POSTLOOP_SECRET`, or else the user's own. */
+  readonly secret?: string;
+  /** Certificates, in place of a secret. */
+  readonly tls?: TlsCertificates;
+  /** The most threads in the shared pool. By default `os.availableParallelism()`. */
+  readonly threads?: number;
+  /** 30 s by default. */
+  readonly askTimeout?: number;
+  /** 128 MiB by default. */
+  readonly maxMessageSize?: number;
+  /** The most bytes that one thread may have waiting at one endpoint. 256 MiB by default. */
+  readonly maxQueuedBytes?: number;
+  /** 1 s by default. */
+  readonly heartbeatInterval?: number;
+  /** How long a TCP peer may be silent before it counts as dead. 10 s by default. */
+  readonly heartbeatTimeout?: number;
+  /** How long a connection may take to authenticate, and then to greet. 10 s by default. */
+  readonly handshakeTimeout?: number;
+  /** How many inbound connections may be authenticating at once. 512 by default. */
+  readonly maxPendingConnections?: number;
+  /** Modules, as paths or file URLs, that each thread loads before its first endpoint. */
+  readonly preload?: readonly (string | URL)[];
+}
+
+const isModule = (value: unknown): boolean => typeof value === 'string' || typeof (value as URL)?.href === 'string';
+
+export const ENV_RULES: Rules<RpcEnvOptions> = {
+  name: TEXT,
+  port: integer(0, 65535),
+  host: TEXT,
+  advertiseHost: TEXT,
+  portRetries: integer(0),
+  secret: [(value) => !!checkSecret(value, "the option 'secret'"), 'a string'],
+  tls: OBJECT,
+  threads: integer(1),
+  askTimeout: DURATION,
+  maxMessageSize: integer(256, 2 ** 31),
+  maxQueuedBytes: integer(1),
+  heartbeatInterval: DURATION,
+  heartbeatTimeout: DURATION,
+  handshakeTimeout: DURATION,
+  maxPendingConnections: integer(1),
+  preload: [(value) => Array.isArray(value) && value.every(isModule), 'an array of paths or file URLs'],
+};
+
+const PEM: Rule = [(value) => typeof value === 'string' || ArrayBuffer.isView(value), 'a string or a Buffer, in PEM'];
+const TLS_RULES: Rules<TlsCertificates> = {
+  key: PEM,
+  cert: PEM,
+  ca: [(value) => [value].flat().every(PEM[0]), `${PEM[1]}, or an array of them`],
+  passphrase: TEXT,
+  servername: TEXT,
+};
+
+const DEFAULTS = {
+  name: 'postloop',
+  host: '127.0.0.1',
+  portRetries: 0,
+  askTimeout: 30_000,
+  maxMessageSize: 128 * 1024 * 1024,
+  maxQueuedBytes: 256 * 1024 * 1024,
+  heartbeatInterval: 1000,
+  heartbeatTimeout: 10_000,
+  handshakeTimeout: 10_000,
+  maxPendingConnections: 512,
+  preload: [] as readonly (string | URL)[],
+};
+
+export interface EnvSettings extends Omit<RpcEnvOptions, keyof typeof DEFAULTS>, Readonly<typeof DEFAULTS> {
+  readonly threads: number;
+  /** A Unix socket to listen on, in a directory that only this user can open. For a local cluster alone. */
+  readonly path?: string | undefined;
+  /** Whether a launcher starts a successor at this address when the process dies. */
+  readonly replaceable?: boolean;
+}
+
+export function settingsFrom(owner: string, given: RpcEnvOptions): EnvSettings {
+  const options = checkOptions(owner, given, ENV_RULES);
+  if (options.tls) {
+    if (options.secret !== undefined) throw invalid(`${owner} takes 'secret' or 'tls', not both`);
+    checkOptions('tls', options.tls, TLS_RULES);
+    for (const name of ['key', 'cert', 'ca'] as const)
+      checkValue(`The option 'tls.${name}'`, options.tls[name], TLS_RULES[name]);
+  }
+  const settings = { ...DEFAULTS, threads: availableParallelism(), ...options };
+  const { heartbeatInterval, heartbeatTimeout } = settings;
+  if (options.heartbeatInterval === undefined)
+    settings.heartbeatInterval = Math.min(heartbeatInterval, heartbeatTimeout / 4);
+  else if (heartbeatTimeout <= heartbeatInterval) {
+    throw invalid(`heartbeatTimeout (${heartbeatTimeout}) must be more than heartbeatInterval (${heartbeatInterval})`);
+  }
+  return settings;
+}

@@ -1,0 +1,81 @@
+import type { ConnectionHook, ErrorReport } from '../endpoint/host.js';
+import type { PeerEvents } from '../net/transport.js';
+import { RpcAddress } from '../rpc-address.js';
+import { RpcError } from '../rpc-error.js';
+import { addressOf, uriOf } from '../wire/endpoint-id.js';
+import type { ReturnedLetter } from '../wire/notes.js';
+import { unpack } from '../wire/parcel.js';
+import type { EnvCore } from './core.js';
+import { Events, type RpcEnvEvents, warningFor } from './events.js';
+import type { SupervisorEvents } from './supervisor.js';
+
+/** Turns what happens in an env into its events, its endpoints' connection hooks, and warnings. */
+export class Reporter implements SupervisorEvents, PeerEvents {
+  readonly events = new Events<RpcEnvEvents>();
+
+  constructor(private readonly core: EnvCore) {}
+
+  connected(address: string): void {
+    this.events.emit('connected', { address: RpcAddress.parse(address) });
+    this.announce('onConnected', address);
+  }
+
+  disconnected(address: string, error?: Error): void {
+    if (error) {
+      this.events.emit('networkError', { address: RpcAddress.parse(address), error });
+      this.announce('onNetworkError', address, error);
+    }
+    this.events.emit('disconnected', { address: RpcAddress.parse(address) });
+    this.announce('onDisconnected', address);
+  }
+
+  refused(error: RpcError): void {
+    this.events.emit('networkError', { address: undefined, error }, () => error.message);
+  }
+
+  restarted(name: string, error: RpcError): void {
+    this.events.emit('restarted', { ...this.about(name), error });
+  }
+
+  terminated(name: string, error: RpcError | undefined): void {
+    const event = { ...this.about(name), error };
+    this.events.emit('terminated', event, warningFor('terminated', event));
+  }
+
+  stuck(name: string, error: RpcError): void {
+    this.endpointError({ id: { site: this.core.site, name, durable: false }, method: 'stop', error, isHandled: false });
+  }
+
+  endpointError({ id, method, error, isHandled }: ErrorReport): void {
+    const event = { ...(id && this.about(id.name)), method, error };
+    this.events.emit('endpointError', event, isHandled ? undefined : warningFor('endpointError', event));
+  }
+
+  deadLetter(letter: ReturnedLetter): void {
+    const { to, method, refusal, sender } = letter;
+    const uri = uriOf(to);
+    const message = `${method ? `${method}() sent` : 'A message'} to ${uri} was not delivered: ${refusal.reason}`;
+    const error = new RpcError(refusal.code, message, 'not-run', refusal.cause);
+    const args = this.events.isHeard('deadLetter') ? this.argsOf(letter) : undefined;
+    const senderAddress = addressOf({ address: sender });
+    this.events.emit('deadLetter', { name: to.name, uri, method, args, error, senderAddress }, () => message);
+  }
+
+  private argsOf({ refusal: { message }, isTraced }: ReturnedLetter): unknown[] | undefined {
+    try {
+      const args = message && (unpack(message, this.core.caller.revive) as unknown[]);
+      return isTraced ? (args?.[1] as unknown[]) : args;
+    } catch {
+      return undefined;
+    }
+  }
+
+  private announce(hook: ConnectionHook, address: string, cause?: Error): void {
+    // A thread that dies meanwhile has nobody left to tell.
+    for (const loop of this.core.loops.all) loop.api.announce(hook, address, cause).catch(() => {});
+  }
+
+  private about(name: string): { name: string; uri: string } {
+    return { name, uri: uriOf({ site: this.core.site, name }) };
+  }
+}

@@ -1,0 +1,132 @@
+import type { MessageLoop } from '../loops/message-loop.js';
+import type { Peer } from '../net/peer.js';
+import type { InboxReport } from '../station/station.js';
+import { finishesBy, now } from '../time/clock.js';
+import { isBuiltIn, uriOf } from '../wire/endpoint-id.js';
+import { weightOf } from '../wire/envelope.js';
+import type { EnvCore } from './core.js';
+import type { Registration } from './registration.js';
+
+export interface EndpointStats {
+  readonly name: string;
+  readonly uri: string;
+  readonly state: 'starting' | 'restarting' | 'running' | 'stopping';
+  /** Absent between a death and the restart. */
+  readonly loop: 'main' | 'shared' | 'dedicated' | undefined;
+  readonly threadId: number | undefined;
+  /** Messages that have reached this env, and whose turn has not come. */
+  readonly queued: number;
+  readonly queuedBytes: number;
+  /** Messages whose turn has come, since the endpoint last started. */
+  readonly handled: number;
+  /** Turns that threw. */
+  readonly failed: number;
+  /** The time that its turns have taken, awaits included. */
+  readonly busyMs: number;
+  /** What it is doing now, and for how long. The method is empty for an `RpcEndpoint`. */
+  readonly running: readonly { readonly method: string; readonly ms: number }[];
+  /** Whether its thread did not answer. The counts are then the last that are known. */
+  readonly isBlocked: boolean;
+}
+
+export interface ConnectionStats {
+  readonly address: string;
+  readonly bytesSent: number;
+  readonly bytesReceived: number;
+  /** Written, and not yet taken by the operating system. */
+  readonly bytesBuffered: number;
+}
+
+/** A snapshot of an env. It is plain data. */
+export interface EnvStats {
+  readonly name: string;
+  readonly address: string | undefined;
+  readonly pid: number;
+  /** Worker threads that are running. */
+  readonly threads: number;
+  readonly endpoints: EndpointStats[];
+  readonly connections: ConnectionStats[];
+}
+
+/** A thread counts as blocked if it takes longer than this to answer: so many ms, and more for each endpoint. */
+const PATIENCE = 200;
+const PATIENCE_PER_ENDPOINT = 0.02;
+
+interface Survey {
+  threadId?: number;
+  inboxes: Map<string, InboxReport>;
+  /** A blocked thread is asked once, however often stats are taken. */
+  pending?: Promise<void> | undefined;
+}
+
+const surveys = new WeakMap<MessageLoop, Survey>();
+
+export async function statsOf({ settings, site, loops, supervisor, transport }: EnvCore): Promise<EnvStats> {
+  await Promise.all(loops.all.map(survey));
+  const registrations = [...supervisor.registrations.values()].filter(({ name }) => !isBuiltIn(name));
+  return {
+    name: settings.name,
+    address: site.address,
+    pid: process.pid,
+    threads: loops.all.length - 1,
+    endpoints: registrations.map((registration) =>
+      endpointStats(registration, uriOf({ site, name: registration.name })),
+    ),
+    connections: transport.allPeers.flatMap(connectionStats),
+  };
+}
+
+async function survey(loop: MessageLoop): Promise<void> {
+  const known: Survey = surveys.get(loop) ?? { inboxes: new Map() };
+  surveys.set(loop, known);
+  known.pending ??= loop.api.report().then(
+    ({ threadId, inboxes }) => {
+      Object.assign(known, {
+        threadId,
+        inboxes: new Map(inboxes.map((inbox) => [inbox.name, inbox])),
+        pending: undefined,
+      });
+    },
+    () => {},
+  );
+  await finishesBy(now() + PATIENCE + PATIENCE_PER_ENDPOINT * loop.names.size, known.pending);
+}
+
+function endpointStats(
+  { name, phase, loop, received, backlog = [], legs = new Set() }: Registration,
+  uri: string,
+): EndpointStats {
+  const known = loop && surveys.get(loop);
+  const isBlocked = known?.pending !== undefined;
+  let { handled = 0, busyMs = 0, running = [] } = known?.inboxes.get(name) ?? {};
+  const turn = isBlocked && loop?.signpost.readFor(name);
+  if (turn) {
+    handled = Math.min(turn.handled + 1, received);
+    busyMs += turn.ms;
+    running = [{ method: turn.method, ms: turn.ms }];
+  }
+  let queuedBytes = 0;
+  for (const { unpaid } of legs) queuedBytes += unpaid;
+  for (const { envelope } of backlog) queuedBytes += weightOf(envelope);
+  return {
+    name,
+    uri,
+    state: phase.name as EndpointStats['state'],
+    loop: loop?.kind,
+    threadId: known?.threadId,
+    queued: Math.max(received - handled, 0) + backlog.length,
+    queuedBytes,
+    handled,
+    failed: known?.inboxes.get(name)?.failed ?? 0,
+    busyMs,
+    running,
+    isBlocked,
+  };
+}
+
+function connectionStats({ session }: Peer): ConnectionStats[] {
+  if (!session) return [];
+  const { address, writer, reader = writer } = session;
+  const { bytesWritten: bytesSent, writableLength: bytesBuffered } = writer.socket;
+  return [{ address, bytesSent, bytesReceived: reader.socket.bytesRead, bytesBuffered }];
+}
