@@ -1,0 +1,46 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { join } from 'node:path';
+import type { Revive } from '../codec/codec.js';
+import { nodeExecArgv } from '../loader/flags.js';
+import { RpcError } from '../rpc-error.js';
+import { Control, type Remote } from '../station/control.js';
+import type { LauncherApi, NodeApi } from './node-protocol.js';
+
+/** One child process, and the channel to it. */
+export class NodeProcess {
+  readonly api: Remote<NodeApi>;
+  /** Resolves, with an error that says how, once the process has gone and all that it sent has been read. */
+  readonly ended: Promise<RpcError>;
+  private readonly child: ChildProcess;
+
+  constructor(launcher: LauncherApi, revive: Revive) {
+    const child = (this.child = fork(join(__dirname, 'node-main.js'), {
+      execArgv: nodeExecArgv(),
+      // Under `node --watch` this would have the child write reports of its own to the channel.
+      env: { ...process.env, WATCH_REPORT_DEPENDENCIES: undefined },
+      // The last is the lifeline.
+      stdio: ['ignore', 'inherit', 'inherit', 'ipc', 'pipe'],
+      serialization: 'advanced',
+    }));
+    const control = new Control<NodeApi>(launcher, (message) => child.send(message as object, () => {}), revive);
+    this.api = control.remote;
+    child.on('message', (message) => control.receive(message));
+    this.ended = new Promise<string>((resolve) => {
+      child.on('error', (error) => resolve(`failed: ${error.message}`));
+      child.on('exit', () => child.stdio[4]?.destroy());
+      child.on('close', (code, signal) => resolve(signal ? `was ended by ${signal}` : `exited with code ${code}`));
+    }).then((how) => {
+      const error = new RpcError('RPC_CONNECTION', `its node (pid ${child.pid}) ${how}`, 'unknown');
+      control.close(error);
+      return error;
+    });
+  }
+
+  get pid(): number {
+    return this.child.pid ?? 0;
+  }
+
+  kill(): void {
+    this.child.kill('SIGKILL');
+  }
+}
