@@ -1,3 +1,5 @@
+import { finishesBy, now } from './time/clock.js';
+
 /** A call as a tracer sees it, at either end. */
 export interface TracedCall {
   readonly kind: 'send' | 'ask' | 'stream';
@@ -21,6 +23,8 @@ export interface Tracer {
   outgoing(call: TracedCall): Trace | undefined;
   /** Wraps each turn of a traced call. Must return or throw what `handle` does. */
   incoming<Result>(call: TracedCall, carrier: unknown, handle: () => Result): Result;
+  /** Called before postloop ends a worker or a node, which waits up to 2 s for it. The place to export what is left. */
+  close?(): Promise<unknown>;
 }
 
 export const tracing: { tracer: Tracer | undefined } = { tracer: undefined };
@@ -28,4 +32,17 @@ export const tracing: { tracer: Tracer | undefined } = { tracer: undefined };
 /** Sets or removes this thread's tracer. To reach workers and nodes, call it in a module listed in `preload`. */
 export function setTracer(tracer: Tracer | undefined): void {
   tracing.tracer = tracer;
+}
+
+/** How long a thread or a node that is ending waits for its tracer, in ms. */
+export const TRACER_GRACE = 2000;
+
+/** Lets this thread's tracer finish. Nothing that the tracer does can keep the thread from ending. */
+export async function closeTracer(): Promise<void> {
+  try {
+    const closed = tracing.tracer?.close?.();
+    if (closed) await finishesBy(now() + TRACER_GRACE, closed);
+  } catch (error) {
+    console.error('postloop: the tracer failed to close:', error);
+  }
 }
