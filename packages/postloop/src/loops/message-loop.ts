@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { MessageChannel, type ResourceLimits } from 'node:worker_threads';
+import type { ResourceLimits } from 'node:worker_threads';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import { Junction } from '../dispatch/lane.js';
 import { Signpost } from '../endpoint/signpost.js';
@@ -7,7 +7,7 @@ import { Control, type Remote } from '../station/control.js';
 import { type Home, Station, type StationApi, type StationSettings } from '../station/station.js';
 import { deferredLink } from '../wire/link.js';
 import { Outbox } from '../wire/outbox.js';
-import { PortLink } from '../wire/port-link.js';
+import { portEnds, PortLink } from '../wire/port-link.js';
 import { startThread, type Thread } from './thread.js';
 import type { Aside, WorkerTask } from './worker.js';
 
@@ -71,9 +71,9 @@ export class WorkerMessageLoop implements MessageLoop {
     dispatcher: Dispatcher,
     resourceLimits?: ResourceLimits,
   ) {
-    const { port1, port2 } = new MessageChannel();
+    const [near, far] = portEnds();
     const link = new PortLink<Aside>(
-      port1,
+      near,
       (batch) => dispatcher.receive(this.junction, batch),
       (aside) => ('control' in aside ? control.receive(aside.control) : process[aside.stream].write(aside.chunk)),
     );
@@ -84,12 +84,12 @@ export class WorkerMessageLoop implements MessageLoop {
     };
     const control = new Control<StationApi>(main.home, postControl, main.caller.revive);
     this.api = control.remote;
-    const task: WorkerTask = { port: port2, settings: main.settings, signpost: this.signpost.memory };
+    const task: WorkerTask = { ...far, settings: main.settings, signpost: this.signpost.memory };
     this.thread = startThread(join(__dirname, 'worker.js'), task, resourceLimits);
     this.ended = this.thread.ended.then((cause) => {
       this.isDead = true;
       link.close();
-      port2.close();
+      far.port.close();
       control.close(cause);
       dispatcher.detach(this.junction);
       return cause;

@@ -1,6 +1,5 @@
 import type { Writable } from 'node:stream';
 import { inspect } from 'node:util';
-import type { MessagePort } from 'node:worker_threads';
 import type { ErrorReport } from '../endpoint/host.js';
 import { Signpost } from '../endpoint/signpost.js';
 import { markHosted } from '../loader/nesting.js';
@@ -8,10 +7,9 @@ import { Control } from '../station/control.js';
 import { withoutClass } from '../station/spawn-request.js';
 import { type Home, Station, type StationSettings } from '../station/station.js';
 import { Outbox } from '../wire/outbox.js';
-import { PortLink } from '../wire/port-link.js';
+import { type PortEnd, PortLink } from '../wire/port-link.js';
 
-export interface WorkerTask {
-  readonly port: MessagePort;
+export interface WorkerTask extends PortEnd {
   readonly settings: StationSettings;
   readonly signpost: SharedArrayBuffer;
 }
@@ -20,10 +18,10 @@ export interface WorkerTask {
 export type Aside = { control: unknown } | { stream: 'stdout' | 'stderr'; chunk: Uint8Array };
 
 /** The life of a worker thread: a station at the end of a port, until the thread is killed. */
-export default function work({ port, settings, signpost }: WorkerTask): Promise<never> {
+export default function work({ settings, signpost, ...end }: WorkerTask): Promise<never> {
   markHosted();
   const link: PortLink<Aside> = new PortLink(
-    port,
+    end,
     (batch) => station.receive(batch),
     (aside) => 'control' in aside && control.receive(aside.control),
   );

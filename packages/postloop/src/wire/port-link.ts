@@ -1,39 +1,104 @@
-import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { NO_ATTACHMENTS } from '../codec/codec.js';
 import type { Batch } from './envelope.js';
 import type { Link, Receiver } from './link.js';
+import { type Pollable, poller } from './poller.js';
+import { Ring } from './ring.js';
 
-type PortMessage = ArrayBuffer | ArrayBuffer[] | { aside: unknown };
+/** All that one end of a link between threads needs. It can be posted to a worker, with its port transferred. */
+export interface PortEnd {
+  readonly port: MessagePort;
+  readonly incoming: SharedArrayBuffer;
+  readonly outgoing: SharedArrayBuffer;
+}
 
-/** A link between two threads. It also carries asides, which are not envelopes, in order with the batches. */
-export class PortLink<Aside> implements Link {
+export function portEnds(): [PortEnd, PortEnd] {
+  const { port1, port2 } = new MessageChannel();
+  const [there, back] = [Ring.allocate(), Ring.allocate()];
+  return [
+    { port: port1, incoming: back, outgoing: there },
+    { port: port2, incoming: there, outgoing: back },
+  ];
+}
+
+const DOORBELL = 0;
+
+/** A batch's bytes and attachments, an aside, or the news that there is something in the ring. */
+type PortMessage = ArrayBuffer[] | { aside: unknown } | typeof DOORBELL;
+
+/**
+ * A link between two threads, which also carries asides that are not envelopes. Small batches go through shared
+ * memory and all else through the port. Each record in the ring is stamped with the number of port messages before
+ * it, which is how the reader puts the two back into one order.
+ */
+export class PortLink<Aside> implements Link, Pollable {
+  private readonly port: MessagePort;
+  private readonly incoming: Ring;
+  private readonly outgoing: Ring;
+  private posted = 0;
+  private delivered = 0;
+
   constructor(
-    private readonly port: MessagePort,
+    { port, incoming, outgoing }: PortEnd,
     private readonly receive: Receiver,
     private readonly receiveAside: (aside: Aside) => void,
   ) {
-    port.on('message', (message: PortMessage) => this.deliver(message));
+    this.port = port;
+    this.incoming = new Ring(incoming);
+    this.outgoing = new Ring(outgoing);
+    port.on('message', (message: PortMessage) => {
+      this.deliver(message);
+      poller.attend(this);
+    });
   }
 
   write({ bytes, attachments }: Batch): void {
-    // A view would take its whole backing buffer along.
-    const buffers = [new Uint8Array(bytes).buffer, ...attachments];
-    this.port.postMessage(attachments.length === 0 ? buffers[0] : buffers, buffers);
+    if (attachments.length > 0 || !this.outgoing.write(bytes, this.posted)) {
+      // A view would take its whole backing buffer along.
+      const buffers = [new Uint8Array(bytes).buffer, ...attachments];
+      this.post(buffers, buffers);
+    } else if (this.outgoing.needsWaking()) this.port.postMessage(DOORBELL);
   }
 
   writeAside(aside: Aside): void {
-    this.port.postMessage({ aside });
+    this.post({ aside }, []);
+  }
+
+  /** Delivers the records that no port message comes before. */
+  poll(): void {
+    const { incoming } = this;
+    incoming.refresh();
+    while (incoming.nextStamp === this.delivered) this.take({ bytes: incoming.read(), attachments: NO_ATTACHMENTS });
+  }
+
+  /** A record that waits for a port message needs no doorbell: that message is on its way. */
+  sleep(): boolean {
+    return this.incoming.sleep() || this.incoming.nextStamp !== this.delivered;
   }
 
   /** Delivers all that the other thread wrote, even if it is dead by now, and nothing after that. */
   close(): void {
-    for (let next; (next = receiveMessageOnPort(this.port));) this.deliver(next.message as PortMessage);
+    for (let next; (next = receiveMessageOnPort(this.port)); ) this.deliver(next.message as PortMessage);
+    this.poll();
+    this.delivered = NaN;
     this.port.removeAllListeners('message').close();
   }
 
+  private post(message: PortMessage, transfer: ArrayBuffer[]): void {
+    this.posted = (this.posted + 1) | 0;
+    this.port.postMessage(message, transfer);
+  }
+
   private deliver(message: PortMessage): void {
-    if (Array.isArray(message)) this.receive({ bytes: Buffer.from(message[0]!), attachments: message.slice(1) });
-    else if ('aside' in message) this.receiveAside(message.aside as Aside);
-    else this.receive({ bytes: Buffer.from(message), attachments: NO_ATTACHMENTS });
+    this.poll();
+    if (message === DOORBELL) return;
+    this.delivered = (this.delivered + 1) | 0;
+    if (Array.isArray(message)) this.take({ bytes: Buffer.from(message[0]!), attachments: message.slice(1) });
+    else this.receiveAside(message.aside as Aside);
+  }
+
+  private take(batch: Batch): void {
+    poller.heard(batch);
+    this.receive(batch);
   }
 }
