@@ -9,7 +9,7 @@ import { TokenWriter } from './token-writer.js';
 export { registerClass } from './classes.js';
 export type { Revive } from './decoder.js';
 export { PORTABLE } from './encoder.js';
-export { NO_ATTACHMENTS, type Payload } from './format.js';
+export { NO_ATTACHMENTS, type Payload, viewOf } from './format.js';
 export { transfer } from './transfer.js';
 
 /**

@@ -1,13 +1,19 @@
 /**
- * An encoded value: a list of tokens that spells it depth first. A token is a primitive that stands for itself, or a
- * tag followed by its operands. Objects are numbered in the order in which they begin, which is how `Seen` names them.
+ * An encoded value: tokens that spell it depth first, then the text of its longer strings. A token is a tag followed by
+ * its operands. Objects are numbered in the order in which they begin, which is how `Seen` names them.
  */
 export interface Payload {
   readonly bytes: Buffer;
+  /** Of the same memory as `bytes`. Making one costs as much as reading a small value, so whoever has one passes it. */
+  readonly view?: DataView | undefined;
   readonly start: number;
   readonly end: number;
   /** Whole buffers that travel beside the bytes, in the order in which the tokens use them. */
   readonly attachments: readonly ArrayBuffer[];
+}
+
+export function viewOf(bytes: Buffer): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
 export const NO_ATTACHMENTS: readonly ArrayBuffer[] = Object.freeze([]);
@@ -15,57 +21,70 @@ export const NO_ATTACHMENTS: readonly ArrayBuffer[] = Object.freeze([]);
 /** The most objects that may enclose one another. It keeps both walks well inside a thread's stack. */
 export const MAX_DEPTH = 1000;
 
-/**
- * Tags are integers that MessagePack writes as one negative byte. Among the operands, `bytes` is a binary token, or
- * null for the next attachment, and `fields` is keys and values in turn, up to a null.
- */
-export const Tag = {
-  /** a number that would read as a tag */
-  Number: -1,
-  NegativeZero: -2,
-  Undefined: -3,
-  /** is negative, hexadecimal digits */
-  BigInt: -4,
-  /** length: the next characters of the payload's text */
-  Text: -5,
-  /** is wide: the next attachment, as a string */
-  AttachedText: -6,
-  /** object number */
-  Seen: -7,
-  /** length, items */
-  Array: -8,
-  /** length, fields: an array with holes or named properties */
-  KeyedArray: -9,
-  /** word count, the words of a new shape, one value for each of its keys */
-  Record: -10,
-  /** shape number, one value for each of its keys */
-  SameShape: -11,
-  /** fields */
-  Object: -12,
-  /** fields */
-  NullPrototype: -13,
-  /** twice the size, keys and values in turn */
-  Map: -14,
-  /** size, items */
-  Set: -15,
-  /** time */
-  Date: -16,
-  /** source, flags */
-  RegExp: -17,
-  /** primitive */
-  Boxed: -18,
-  /** type name, bytes */
-  Binary: -19,
-  /** type name, a DOMException's name, class name or undefined, hidden fields, enumerable fields */
-  Error: -20,
-  /** class name, the object as its built-in base class would be written, further fields */
-  Instance: -21,
-  /** description */
-  Portable: -22,
-} as const;
+/** A payload that has text starts with `HasText` and the u32 size of its tokens. */
+export const TEXT_HEADER_BYTES = 5;
 
-export function isTag(token: number): boolean {
-  return token < 0 && token >= Tag.Portable;
+/** The longest string that is a token. Up to here a loop beats a native call, and V8 joins strings without a rope. */
+export const MAX_TOKEN_LENGTH = 12;
+
+/**
+ * A byte below `Latin1` is that integer. Raw numbers are little-endian. Other operands are tokens themselves: `bytes`
+ * is `Bytes`, or null for the next attachment, and `fields` is keys and values in turn, up to a null.
+ */
+export const enum Tag {
+  /** plus the string's length; a byte for each character */
+  Latin1 = 0xc0,
+  /** plus the string's length; two bytes for each code unit */
+  Utf16 = 0xd0,
+  /** raw i32 */
+  Int = 0xe0,
+  /** raw f64 */
+  Float,
+  True,
+  False,
+  Null,
+  Undefined,
+  /** is negative, hexadecimal digits */
+  BigInt,
+  /** length: the next characters of the payload's text */
+  Text,
+  /** is wide: the next attachment, as a string */
+  AttachedText,
+  /** raw u16 size, raw bytes */
+  Bytes,
+  HasText,
+  /** object number */
+  Seen,
+  /** length, items */
+  Array,
+  /** length, fields: an array with holes or named properties */
+  KeyedArray,
+  /** word count, the raw i32 words of a new shape, one value for each of its keys */
+  Record,
+  /** shape number, one value for each of its keys */
+  SameShape,
+  /** fields */
+  Object,
+  /** fields */
+  NullPrototype,
+  /** twice the size, keys and values in turn */
+  Map,
+  /** size, items */
+  Set,
+  /** time */
+  Date,
+  /** source, flags */
+  RegExp,
+  /** primitive */
+  Boxed,
+  /** type name, bytes */
+  Binary,
+  /** type name, a DOMException's name, class name or undefined, hidden fields, enumerable fields */
+  Error,
+  /** class name, the object as its built-in base class would be written, further fields */
+  Instance,
+  /** description */
+  Portable,
 }
 
 export const ERROR_TYPES = new Map<string, (name?: string) => Error>([

@@ -7,18 +7,15 @@ export interface RecordSource {
 
 const MAX_KEYS = 64;
 const MAX_KEY_LENGTH = 128;
-export const MAX_WORDS = 256;
+const MAX_WORDS = 512;
 const MAX_SHAPES = 1024;
-const MAX_SHAPES_PER_BUCKET = 16;
+const MAX_SHAPES_PER_CHAIN = 16;
 /** Compiling costs about as much as this many slow reads, so no input can make it the larger cost. */
 const READS_BEFORE_COMPILING = 200;
-/** The digits of a word, which is a number of at most 49 bits. Zero is padding, and `%` begins an escape. */
-const DIGITS = ' ,-$_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz%';
-const WORD_LENGTH = 8;
 
 /**
- * The keys of a record. They are spelt out in every payload that uses them, eight characters to a number, so a shape
- * is recognised in a few comparisons and no payload depends on another.
+ * The keys of a record. They are spelt out in every payload that uses them, as JSON cut into 32-bit words, so a
+ * shape is recognised in a few comparisons and no payload depends on another.
  */
 export class Shape {
   /** For the encoder: which encoding last wrote this shape, and the number that it has there. */
@@ -29,7 +26,7 @@ export class Shape {
 
   constructor(
     readonly keys: readonly string[],
-    readonly words: readonly number[],
+    readonly words: Int32Array,
   ) {}
 
   #readSlowly(source: RecordSource): object {
@@ -53,21 +50,21 @@ export class Shape {
   }
 }
 
-/** Shapes in buckets of bounded length. It starts afresh when full. */
-class ShapeCache<Key> {
-  readonly #buckets = new Map<Key, Shape[]>();
-  #size = 0;
+interface Entry {
+  readonly shape: Shape;
+  readonly older: Entry | undefined;
+  readonly depth: number;
+}
 
-  bucket(key: Key): readonly Shape[] {
-    return this.#buckets.get(key) ?? [];
-  }
+/** Shapes in chains of bounded length. A chain, or the whole cache, starts afresh when it is full. */
+class ShapeCache<Key> extends Map<Key, Entry> {
+  private added = 0;
 
   add(key: Key, shape: Shape): Shape {
-    if (++this.#size > MAX_SHAPES) {
-      this.#buckets.clear();
-      this.#size = 1;
-    }
-    this.#buckets.set(key, [shape, ...this.bucket(key).slice(0, MAX_SHAPES_PER_BUCKET - 1)]);
+    if (++this.added % MAX_SHAPES === 0) this.clear();
+    const older = this.get(key);
+    const depth = ((older?.depth ?? -1) + 1) % MAX_SHAPES_PER_CHAIN;
+    this.set(key, { shape, older: depth === 0 ? undefined : older, depth });
     return shape;
   }
 }
@@ -80,58 +77,48 @@ let misses = 0;
 export function shapeOfKeys(keys: readonly string[]): Shape | undefined {
   if (keys.length === 0 || keys.length > MAX_KEYS) return undefined;
   const last = keys[keys.length - 1]!;
-  search: for (const shape of byLastKey.bucket(last)) {
+  search: for (let entry = byLastKey.get(last); entry; entry = entry.older) {
+    const { shape } = entry;
     if (shape.keys.length !== keys.length) continue;
     for (let i = 0; i < keys.length; i++) if (shape.keys[i] !== keys[i]) continue search;
     return shape;
   }
-  // Keys that never recur would pay for shapes and gain nothing, so after the first misses few make one.
-  if ((++misses > MAX_SHAPES && misses % 61 !== 0) || !arePlain(keys)) return undefined;
-  const text = keys.map(escapeKey).join();
-  return text.length > MAX_WORDS * WORD_LENGTH ? undefined : byLastKey.add(last, new Shape(keys, toWords(text)));
+  return addShape(keys, last);
 }
 
-/** The shape that the first `count` words spell. */
-export function shapeOfWords(words: Float64Array, count: number): Shape {
+function addShape(keys: readonly string[], last: string): Shape | undefined {
+  // Keys that never recur would pay for shapes and gain nothing, so after the first misses few make one.
+  if ((++misses > MAX_SHAPES && misses % 61 !== 0) || !arePlain(keys)) return undefined;
+  const json = JSON.stringify(keys);
+  const words = new Int32Array(Math.ceil(Buffer.byteLength(json) / 4));
+  const spelling = Buffer.from(words.buffer).fill(' ');
+  spelling.write(json);
+  words.forEach((_, i) => (words[i] = spelling.readInt32LE(4 * i)));
+  return words.length > MAX_WORDS ? undefined : byLastKey.add(last, new Shape(keys, words));
+}
+
+/** The shape that `count` words spell, from the offset `at`. */
+export function shapeOfWords(view: DataView, at: number, count: number): Shape {
+  if (count === 0 || count > MAX_WORDS) throw new Error('a shape is malformed');
   let hash = 0;
-  for (let i = 0; i < count; i++) hash = (Math.imul(hash, 31) + words[i]!) & 0x3fffffff;
-  search: for (const shape of byHash.bucket(hash)) {
-    if (shape.words.length !== count) continue;
-    for (let i = 0; i < count; i++) if (shape.words[i] !== words[i]) continue search;
-    return shape;
+  for (let i = 0; i < count; i++) hash = (Math.imul(hash, 31) + view.getInt32(at + 4 * i, true)) & 0x3fffffff;
+  search: for (let entry = byHash.get(hash); entry; entry = entry.older) {
+    const { words } = entry.shape;
+    if (words.length !== count) continue;
+    for (let i = 0; i < count; i++) if (words[i] !== view.getInt32(at + 4 * i, true)) continue search;
+    return entry.shape;
   }
-  const spelling = [...words.subarray(0, count)];
-  const keys = spelling.map(fromWord).join('').trimEnd().split(',').map(unescapeKey);
-  if (keys.length > MAX_KEYS || !arePlain(keys)) throw new Error('a shape is malformed');
-  return byHash.add(hash, new Shape(keys, spelling));
+  return byHash.add(hash, readShape(view, at, count));
+}
+
+function readShape(view: DataView, at: number, count: number): Shape {
+  const keys: unknown = JSON.parse(Buffer.from(view.buffer, view.byteOffset + at, 4 * count).toString());
+  if (!Array.isArray(keys) || keys.length > MAX_KEYS || !arePlain(keys)) throw new Error('a shape is malformed');
+  const words = new Int32Array(count).map((_, i) => view.getInt32(at + 4 * i, true));
+  return new Shape(keys, words);
 }
 
 /** Array indices and the one setter of Object.prototype need more care than an assignment, so no shape has them. */
-function arePlain(keys: readonly string[]): boolean {
-  return keys.every((key) => key.length <= MAX_KEY_LENGTH && !/^(\d+|__proto__)$/.test(key));
-}
-
-function escapeKey(key: string): string {
-  return key.replace(/[^\w$-]/g, (character) => `%${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
-
-function unescapeKey(text: string): string {
-  return text.replace(/%(.{4})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
-}
-
-function toWords(text: string): number[] {
-  const words: number[] = [];
-  for (let start = 0; start < text.length; start += WORD_LENGTH) {
-    const characters = [...text.slice(start, start + WORD_LENGTH)];
-    words.push(characters.reduceRight((word, character) => word * DIGITS.length + DIGITS.indexOf(character), 0));
-  }
-  return words;
-}
-
-function fromWord(word: number): string {
-  let text = '';
-  for (let i = 0; i < WORD_LENGTH; i++, word = Math.floor(word / DIGITS.length)) {
-    text += DIGITS.charAt(word % DIGITS.length);
-  }
-  return text;
+function arePlain(keys: readonly unknown[]): keys is string[] {
+  return keys.every((key) => typeof key === 'string' && key.length <= MAX_KEY_LENGTH && !/^(\d+|__proto__)$/.test(key));
 }

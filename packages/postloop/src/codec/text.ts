@@ -28,7 +28,7 @@ export function writeRuns(runs: readonly string[], bytes: Buffer, position: numb
   for (const run of runs) {
     const wide = isWide(run);
     const size = wide ? run.length * 2 : run.length;
-    position = bytes.writeInt32BE(wide ? -size : size, position);
+    position = bytes.writeInt32LE(wide ? -size : size, position);
     position += bytes.write(run, position, size, encodingOf(wide));
   }
   return position;
@@ -37,7 +37,7 @@ export function writeRuns(runs: readonly string[], bytes: Buffer, position: numb
 export function readRuns(bytes: Buffer, position: number, end: number): string[] {
   const runs: string[] = [];
   while (position < end) {
-    const size = bytes.readInt32BE(position);
+    const size = bytes.readInt32LE(position);
     const start = position + RUN_HEADER_BYTES;
     position = start + Math.abs(size);
     if (position > end) throw new Error('its text is cut short');

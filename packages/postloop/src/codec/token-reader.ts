@@ -1,68 +1,129 @@
-import { isUint8Array } from 'node:util/types';
-import type { Payload } from './format.js';
-import { unpack } from './message-pack.js';
-import { encodingOf } from './text.js';
+import { MAX_TOKEN_LENGTH, type Payload, Tag, TEXT_HEADER_BYTES, viewOf } from './format.js';
+import { type Shape, shapeOfWords } from './shapes.js';
+import { encodingOf, readRuns } from './text.js';
+
+const { fromCharCode } = String;
 
 /** Hands out a payload's tokens, text and attachments, each once, so that no payload expands beyond its size. */
 export class TokenReader {
-  readonly #tokens: readonly unknown[];
-  readonly #runs: readonly string[] | undefined;
-  readonly #attachments: readonly ArrayBuffer[];
-  #position = 0;
-  #claimed = 0;
-  #run = 0;
-  #runOffset = 0;
-  #attached = 0;
+  private readonly bytes: Buffer;
+  private readonly view: DataView;
+  private readonly end: number;
+  private readonly runs: readonly string[] | undefined;
+  private readonly attachments: readonly ArrayBuffer[];
+  private position: number;
+  private unclaimed: number;
+  private run = 0;
+  private runOffset = 0;
+  private attached = 0;
 
-  constructor(payload: Payload) {
-    const { tokens, runs } = unpack(payload);
-    this.#tokens = tokens;
-    this.#runs = runs;
-    this.#attachments = payload.attachments;
+  constructor({ bytes, view = viewOf(bytes), start, end, attachments }: Payload) {
+    this.bytes = bytes;
+    this.view = view;
+    this.position = start;
+    this.end = end;
+    this.unclaimed = end - start;
+    this.attachments = attachments;
+    if (bytes[start] !== Tag.HasText) return;
+    this.end = start + TEXT_HEADER_BYTES + view.getUint32(this.take(TEXT_HEADER_BYTES) + 1, true);
+    if (this.end > end) throw new Error('it is cut short');
+    this.runs = readRuns(bytes, this.end, end);
   }
 
-  /** Undefined past the end. */
-  next(): unknown {
-    return this.#tokens[this.#position++];
+  tag(): Tag {
+    return this.bytes[this.take(1)]!;
   }
 
-  /** Precedes the allocation of an array. Each item takes a token, so nested arrays cannot all claim the same ones. */
+  number(tag = this.tag()): number {
+    if (tag < Tag.Latin1) return tag;
+    if (tag === Tag.Int) return this.view.getInt32(this.take(4), true);
+    if (tag === Tag.Float) return this.view.getFloat64(this.take(8), true);
+    throw new Error('a number is missing');
+  }
+
+  count(): number {
+    const count = this.number();
+    if (count >>> 0 !== count) throw new Error('a count is missing');
+    return count;
+  }
+
+  string(tag = this.tag()): string {
+    if (tag >= Tag.Latin1 && tag <= Tag.Latin1 + MAX_TOKEN_LENGTH) return this.latin1(tag - Tag.Latin1);
+    if (tag >= Tag.Utf16 && tag <= Tag.Utf16 + MAX_TOKEN_LENGTH) return this.utf16(tag - Tag.Utf16);
+    if (tag === Tag.Text) return this.text(this.count());
+    if (tag !== Tag.AttachedText) throw new Error('a string is missing');
+    const encoding = encodingOf(this.tag() === Tag.True);
+    return Buffer.from(this.attachment()).toString(encoding);
+  }
+
+  shape(): Shape {
+    const count = this.count();
+    return shapeOfWords(this.view, this.take(4 * count), count);
+  }
+
+  /** A buffer that holds nothing else. */
+  buffer(): ArrayBuffer {
+    const tag = this.tag();
+    if (tag === Tag.Null) return this.attachment();
+    if (tag !== Tag.Bytes) throw new Error('bytes are missing');
+    const copy = Buffer.allocUnsafeSlow(this.view.getUint16(this.take(2), true));
+    this.bytes.copy(copy, 0, this.take(copy.length), this.position);
+    return copy.buffer;
+  }
+
+  /** Precedes the allocation of an array. Each item takes a byte, so nested arrays cannot all claim the same ones. */
   claim(items: number): void {
-    if ((this.#claimed += items) > this.#tokens.length) throw new Error('an array is longer than its data');
+    if ((this.unclaimed -= items) < 0) throw new Error('an array is longer than its data');
   }
 
-  text(length: number): string {
-    const run = this.#runs?.[this.#run];
-    const start = this.#runOffset;
+  finish(): void {
+    const allRead = this.position === this.end && this.run === (this.runs?.length ?? 0);
+    if (!allRead || this.attached !== this.attachments.length) throw new Error('data follows its end');
+  }
+
+  /** Returns where the bytes start. */
+  private take(length: number): number {
+    const at = this.position;
+    if ((this.position = at + length) > this.end) throw new Error('it is cut short');
+    return at;
+  }
+
+  /** Each call of `fromCharCode` makes a string, so the calls take as many characters as they can. */
+  private latin1(length: number): string {
+    const b = this.bytes;
+    let text = '';
+    for (let i = this.take(length), left = length; left > 0; i += 6, left -= 6) {
+      if (left === 1) text += fromCharCode(b[i]!);
+      else if (left === 2) text += fromCharCode(b[i]!, b[i + 1]!);
+      else if (left === 3) text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!);
+      else if (left === 4) text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!);
+      else if (left === 5) text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!);
+      else text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!, b[i + 5]!);
+    }
+    return text;
+  }
+
+  private utf16(length: number): string {
+    const at = this.take(2 * length);
+    const codes = new Array<number>(length);
+    for (let i = 0; i < length; i++) codes[i] = this.view.getUint16(at + 2 * i, true);
+    return fromCharCode(...codes);
+  }
+
+  private text(length: number): string {
+    const run = this.runs?.[this.run];
+    const start = this.runOffset;
     if (run === undefined || start + length > run.length) throw new Error('text is missing');
-    this.#runOffset += length;
-    if (this.#runOffset === run.length) {
-      this.#run++;
-      this.#runOffset = 0;
+    this.runOffset += length;
+    if (this.runOffset === run.length) {
+      this.run++;
+      this.runOffset = 0;
     }
     return run.slice(start, start + length);
   }
 
-  attachedText(): string {
-    const wide = this.next() === true;
-    return Buffer.from(this.#attachment()).toString(encodingOf(wide));
-  }
-
-  /** A buffer that holds nothing else. */
-  bytes(): ArrayBuffer {
-    const token = this.next();
-    if (token === null) return this.#attachment();
-    if (!isUint8Array(token)) throw new Error('bytes are missing');
-    return token.buffer as ArrayBuffer;
-  }
-
-  finish(): void {
-    const allRead = this.#position === this.#tokens.length && this.#run === (this.#runs?.length ?? 0);
-    if (!allRead || this.#attached !== this.#attachments.length) throw new Error('data follows its end');
-  }
-
-  #attachment(): ArrayBuffer {
-    const attachment = this.#attachments[this.#attached++];
+  private attachment(): ArrayBuffer {
+    const attachment = this.attachments[this.attached++];
     if (attachment === undefined) throw new Error('an attachment is missing');
     return attachment;
   }

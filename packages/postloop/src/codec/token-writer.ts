@@ -1,114 +1,189 @@
 import { Attachments, MIN_ATTACHMENT_BYTES } from './attachments.js';
-import { isTag, NO_ATTACHMENTS, type Payload, Tag } from './format.js';
-import { pack } from './message-pack.js';
+import { MAX_TOKEN_LENGTH, NO_ATTACHMENTS, type Payload, Tag, TEXT_HEADER_BYTES } from './format.js';
 import { TooLarge } from './refusal.js';
-import { encodingOf, isWide, RUN_LENGTH } from './text.js';
+import { encodingOf, isWide, maxBytesOfRuns, RUN_LENGTH, writeRuns } from './text.js';
 import { markedBuffers } from './transfer.js';
 
-type Token = number | boolean | null;
+/** Tokens start after room for the text header, which is written last. */
+const FIRST = TEXT_HEADER_BYTES;
+const MAX_IDLE_ARENA = 4 << 20;
 
-/** The longest string that msgpackr reads without TextDecoder, which is slow and drops a byte order mark. */
-const MAX_TOKEN_LENGTH = 15;
+class Arena {
+  readonly bytes: Buffer;
+  readonly view: DataView;
+
+  constructor(readonly size: number) {
+    this.bytes = Buffer.allocUnsafeSlow(size);
+    this.view = new DataView(this.bytes.buffer);
+  }
+}
+
+/** A writer takes it and gives it back when it finishes, so one that a getter starts meanwhile gets its own. */
+let idle: Arena | undefined;
 
 /** A payload in the making: its tokens, text and attachments, and their size. */
 export class TokenWriter {
-  readonly #tokens: unknown[] = [];
-  #runs: string[] | undefined;
-  #attachments: Attachments | undefined;
-  /** Characters and bytes so far. With a byte for each token, it never exceeds the payload's final size. */
-  #size = 0;
-  readonly #limit: number;
+  private arena = idle ?? new Arena(8192);
+  private position = FIRST;
+  private runs: string[] | undefined;
+  private attachments: Attachments | undefined;
+  /** Characters of text and attached bytes so far. */
+  private size = 0;
 
-  constructor(limit: number) {
-    this.#limit = limit;
+  constructor(private readonly limit: number) {
+    idle = undefined;
   }
 
-  token(token: Token): void {
-    this.#tokens.push(token);
+  tag(tag: Tag): void {
+    const at = this.reserve(1);
+    this.arena.view.setUint8(at, tag);
   }
 
-  pair(tag: number, operand: Token): void {
-    this.#tokens.push(tag, operand);
+  pair(tag: Tag, operand: number): void {
+    this.tag(tag);
+    this.number(operand);
+  }
+
+  boolean(value: boolean): void {
+    this.tag(value ? Tag.True : Tag.False);
   }
 
   number(value: number): void {
-    if (isTag(value)) this.pair(Tag.Number, value);
-    else this.token(Object.is(value, -0) ? Tag.NegativeZero : value);
+    const at = this.reserve(9);
+    const { view } = this.arena;
+    if (!Object.is(value | 0, value)) {
+      view.setUint8(at, Tag.Float);
+      view.setFloat64(at + 1, value, true);
+    } else if (value >= 0 && value < Tag.Latin1) {
+      view.setUint8(at, value);
+      this.position = at + 1;
+    } else {
+      view.setUint8(at, Tag.Int);
+      view.setInt32(at + 1, value, true);
+      this.position = at + 5;
+    }
+  }
+
+  words(words: Int32Array): void {
+    const at = this.reserve(4 * words.length);
+    const { view } = this.arena;
+    for (let i = 0; i < words.length; i++) view.setInt32(at + 4 * i, words[i]!, true);
   }
 
   string(value: string): void {
-    this.#spend(value.length);
-    if (value.length <= MAX_TOKEN_LENGTH && value.isWellFormed()) this.#tokens.push(value);
-    else if (value.length < MIN_ATTACHMENT_BYTES) this.#text(value);
-    else this.#attachedText(value);
+    const { length } = value;
+    if (length > MAX_TOKEN_LENGTH) return this.longString(value);
+    const at = this.reserve(1 + 2 * length);
+    const { view } = this.arena;
+    let bits = 0;
+    for (let i = 0; i < length; i++) {
+      const code = value.charCodeAt(i);
+      view.setUint8(at + 1 + i, code);
+      bits |= code;
+    }
+    view.setUint8(at, (bits > 0xff ? Tag.Utf16 : Tag.Latin1) + length);
+    if (bits <= 0xff) this.position -= length;
+    else for (let i = 0; i < length; i++) view.setUint16(at + 1 + 2 * i, value.charCodeAt(i), true);
   }
 
-  bytes(bytes: Uint8Array): void {
-    this.#spend(bytes.length);
-    if (this.#attachments?.move(bytes)) return this.token(null);
-    if (bytes.length >= MIN_ATTACHMENT_BYTES) {
-      this.#attached().allocate(bytes.length).set(bytes);
-      return this.token(null);
+  bytes(source: Uint8Array): void {
+    const { length } = source;
+    this.expect(length);
+    const isMoved = this.attachments?.move(source);
+    if (isMoved || length >= MIN_ATTACHMENT_BYTES) {
+      if (!isMoved) this.attached().allocate(length).set(source);
+      this.size += length;
+      return this.tag(Tag.Null);
     }
-    // A getter that runs later in the walk could change the original.
-    const copy = Buffer.allocUnsafe(bytes.length);
-    copy.set(bytes);
-    this.#tokens.push(copy);
+    this.tag(Tag.Bytes);
+    const at = this.reserve(2 + length);
+    this.arena.view.setUint16(at, length, true);
+    this.arena.bytes.set(source, at + 2);
   }
 
   noteTransfer(value: object): void {
     const buffers = markedBuffers(value);
-    if (buffers !== undefined) this.#attached().allowMoving(value, buffers);
+    if (buffers !== undefined) this.attached().allowMoving(value, buffers);
   }
 
   /** Refuses the message at once if this many more bytes cannot fit. */
   expect(bytes: number): void {
-    if (this.#size + this.#tokens.length + bytes > this.#limit) throw new TooLarge(this.#limit);
+    if (this.size + this.position - FIRST + bytes > this.limit) throw new TooLarge(this.limit);
   }
 
   /** Returns a function that takes back all that is written after this call. */
   checkpoint(): () => void {
-    const [tokens, size, runs, lastRun] = [this.#tokens.length, this.#size, this.#runs?.length, this.#runs?.at(-1)];
-    const takeBackAttachments = this.#attachments?.checkpoint();
+    const { position, size } = this;
+    const [runs, lastRun] = [this.runs?.length, this.runs?.at(-1)];
+    const takeBackAttachments = this.attachments?.checkpoint();
     return () => {
-      this.#tokens.length = tokens;
-      this.#size = size;
-      if (runs === undefined) this.#runs = undefined;
-      else this.#runs!.splice(runs - 1, Infinity, lastRun!);
-      if (takeBackAttachments === undefined) this.#attachments = undefined;
+      [this.position, this.size] = [position, size];
+      if (runs === undefined) this.runs = undefined;
+      else this.runs!.splice(runs - 1, Infinity, lastRun!);
+      if (takeBackAttachments === undefined) this.attachments = undefined;
       else takeBackAttachments();
     };
   }
 
   finish(): Payload {
-    const payload = pack(this.#tokens, this.#runs, this.#attachments?.buffers ?? NO_ATTACHMENTS);
-    if (payload.end - payload.start + (this.#attachments?.size ?? 0) > this.#limit) throw new TooLarge(this.#limit);
-    this.#attachments?.commit();
-    return payload;
+    const { runs, attachments } = this;
+    const start = runs === undefined ? FIRST : 0;
+    const end = runs === undefined ? this.position : this.appendText(runs);
+    const { bytes, view, size } = this.arena;
+    if (size <= MAX_IDLE_ARENA) idle = this.arena;
+    if (end - start + (attachments?.size ?? 0) > this.limit) throw new TooLarge(this.limit);
+    attachments?.commit();
+    return { bytes, view, start, end, attachments: attachments?.buffers ?? NO_ATTACHMENTS };
   }
 
-  #text(value: string): void {
+  /** Returns where the bytes start. It may replace the arena. */
+  private reserve(bytes: number): number {
+    const at = this.position;
+    if (at + bytes > this.arena.size) this.grow(bytes);
+    this.position = at + bytes;
+    return at;
+  }
+
+  private grow(bytes: number): void {
+    this.expect(0);
+    const arena = new Arena(2 * this.position + bytes);
+    this.arena.bytes.copy(arena.bytes, 0, 0, this.position);
+    this.arena = arena;
+  }
+
+  private longString(value: string): void {
+    this.spend(value.length);
+    if (value.length >= MIN_ATTACHMENT_BYTES) return this.attachText(value);
     this.pair(Tag.Text, value.length);
-    const runs = this.#runs;
-    if (runs === undefined) this.#runs = [value];
+    const { runs } = this;
+    if (runs === undefined) this.runs = [value];
     else if (runs[runs.length - 1]!.length + value.length > RUN_LENGTH) runs.push(value);
     else runs[runs.length - 1] += value;
   }
 
-  #attachedText(value: string): void {
+  private attachText(value: string): void {
     const wide = isWide(value);
-    if (wide) this.#spend(value.length);
-    this.pair(Tag.AttachedText, wide);
-    const bytes = this.#attached().allocate(wide ? value.length * 2 : value.length);
+    if (wide) this.spend(value.length);
+    this.tag(Tag.AttachedText);
+    this.boolean(wide);
+    const bytes = this.attached().allocate(wide ? value.length * 2 : value.length);
     bytes.write(value, encodingOf(wide));
   }
 
-  #spend(bytes: number): void {
-    this.expect(bytes);
-    this.#size += bytes;
+  private appendText(runs: string[]): number {
+    const at = this.reserve(maxBytesOfRuns(runs));
+    const { bytes, view } = this.arena;
+    view.setUint8(0, Tag.HasText);
+    view.setUint32(1, at - FIRST, true);
+    return writeRuns(runs, bytes, at);
   }
 
-  #attached(): Attachments {
-    return (this.#attachments ??= new Attachments());
+  private spend(bytes: number): void {
+    this.expect(bytes);
+    this.size += bytes;
+  }
+
+  private attached(): Attachments {
+    return (this.attachments ??= new Attachments());
   }
 }

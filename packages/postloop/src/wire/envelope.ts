@@ -1,4 +1,4 @@
-import { NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
+import { NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
 import { VERIFIER } from './endpoint-id.js';
 
 /**
@@ -73,11 +73,14 @@ export interface Batch {
   readonly attachments: readonly ArrayBuffer[];
 }
 
-export const NO_PAYLOAD: Payload = { bytes: Buffer.alloc(0), start: 0, end: 0, attachments: NO_ATTACHMENTS };
-
-export function viewOf(bytes: Buffer): DataView {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-}
+const NO_BYTES = Buffer.alloc(0);
+export const NO_PAYLOAD: Payload = {
+  bytes: NO_BYTES,
+  view: viewOf(NO_BYTES),
+  start: 0,
+  end: 0,
+  attachments: NO_ATTACHMENTS,
+};
 
 export function payloadOffset(methodLength: number, attachmentCount: number): number {
   return At.Method + 2 * methodLength + 4 * attachmentCount;

@@ -1,11 +1,13 @@
 import { nextTick } from 'node:process';
-import { NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
-import { At, type Envelope, Flag, type Kind, NO_PAYLOAD, payloadOffset, viewOf } from './envelope.js';
+import { NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
+import { At, type Envelope, Flag, type Kind, NO_PAYLOAD, payloadOffset } from './envelope.js';
 import type { Link } from './link.js';
 
 /** A batch leaves before the end of the tick at this size, so that sender and receiver work at the same time. */
 const BATCH_ENVELOPES = 64;
 const SLAB_BYTES = 64 * 1024;
+/** Up to this many bytes, a loop copies faster than a native call. */
+const SHORT_COPY = 256;
 
 const unflushed: Outbox[] = [];
 let flushIsScheduled = false;
@@ -57,7 +59,7 @@ export class Outbox {
     let at = offset + At.Method;
     for (let i = 0; i < method.length; i++, at += 2) view.setUint16(at, method.charCodeAt(i), true);
     for (let i = 0; i < attachments.length; i++, at += 4) view.setUint32(at, attachments[i]!.byteLength, true);
-    payload.bytes.copy(this.slab, at, payload.start, payload.end);
+    this.copy(payload, at);
     this.added(payload, ++this.posted === BATCH_ENVELOPES);
   }
 
@@ -97,6 +99,14 @@ export class Outbox {
       if (!flushIsScheduled) nextTick(flushAtEndOfTick);
       flushIsScheduled = true;
     }
+  }
+
+  private copy({ bytes, view: source, start, end }: Payload, to: number): void {
+    if (!source || end - start > SHORT_COPY) return void bytes.copy(this.slab, to, start, end);
+    const { view } = this;
+    let from = start;
+    for (; from + 4 <= end; from += 4, to += 4) view.setInt32(to, source.getInt32(from, true), true);
+    for (; from < end; from++, to++) view.setUint8(to, source.getUint8(from));
   }
 
   private copyRun(): void {

@@ -78,7 +78,7 @@ export class PortLink<Aside> implements Link, Pollable {
 
   /** Delivers all that the other thread wrote, even if it is dead by now, and nothing after that. */
   close(): void {
-    for (let next; (next = receiveMessageOnPort(this.port)); ) this.deliver(next.message as PortMessage);
+    for (let next; (next = receiveMessageOnPort(this.port));) this.deliver(next.message as PortMessage);
     this.poll();
     this.delivered = NaN;
     this.port.removeAllListeners('message').close();

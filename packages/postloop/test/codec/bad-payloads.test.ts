@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { pack } from 'msgpackr';
 import { decode, encode, type Payload, registerClass } from '../../src/codec/codec.js';
 import { Tag } from '../../src/codec/format.js';
+import { TokenWriter } from '../../src/codec/token-writer.js';
 import { RpcError } from '../../src/rpc-error.js';
 import { arbitraryValue } from './arbitrary-value.js';
 import { delivered, failure, roundTrip } from './round-trip.js';
@@ -15,6 +15,20 @@ const payloadOf = (bytes: Buffer, attachments: ArrayBuffer[] = []) => ({
   attachments,
 });
 const repeat = (times: number, tokens: unknown[]) => new Array(times).fill(tokens).flat();
+
+function pack(tokens: unknown[]): Buffer {
+  const writer = new TokenWriter(Infinity);
+  for (const token of tokens) {
+    if (typeof token === 'string') writer.string(token);
+    else if (Buffer.isBuffer(token)) writer.bytes(token);
+    else if (token === null) writer.tag(Tag.Null);
+    else if (token === true) writer.boolean(token);
+    else if ((token as number) in Tag) writer.tag(token as Tag);
+    else writer.number(token as number);
+  }
+  const { bytes, start, end } = writer.finish();
+  return Buffer.from(bytes.subarray(start, end));
+}
 
 class Box {
   contents = 1;
@@ -64,9 +78,9 @@ test('mutated payloads give a value or a clean error, and leave no trace', () =>
 
 test('arbitrary lists of tokens give a value or a clean error', () => {
   const token = fc.oneof(
-    fc.constantFrom(...Object.values(Tag)),
+    fc.constantFrom(...Object.values(Tag).filter(Number.isInteger)),
     fc.constantFrom(0, 1, 2, 30_000_000, 2 ** 32 - 1, -1.5, null, true),
-    fc.constantFrom('Box', 'Error', 'Buffer', '__proto__', 'length', '30000000', Buffer.alloc(3), [], {}),
+    fc.constantFrom('Box', 'Error', 'Buffer', '__proto__', 'length', '30000000', Buffer.alloc(3)),
   );
   fc.assert(
     fc.property(fc.array(token, { maxLength: 12 }), (tokens) => expectCleanOutcome(payloadOf(pack(tokens)))),
@@ -84,11 +98,11 @@ test('a payload cut short anywhere is refused, though the rest of it follows in 
 test.each<[string, unknown[], string]>([
   ['an array longer than its data', [Tag.Array, 30_000_000], 'longer than its data'],
   ['nested arrays that claim the same data', repeat(900, [Tag.Array, 900]), 'longer than its data'],
-  ['a map longer than its data', [Tag.Map, 2 ** 32 - 2], 'a value is missing'],
+  ['a map longer than its data', [Tag.Map, 2 ** 32 - 2], 'cut short'],
   ['nesting past the limit', [...repeat(1001, [Tag.Array, 1]), 0], 'more than 1000 levels'],
   ['an object that has not begun', [Tag.Seen, 0], 'not known'],
   ['a shape that has not been spelt', [Tag.SameShape, 0], 'not known'],
-  ['a shape with a key that is not plain', [Tag.Record, 1, 5, 0], 'a shape is malformed'],
+  ['a shape with a key that is not plain', [Tag.Record, 2, ...Buffer.from('["5"]   '), 0], 'a shape is malformed'],
   ['a global that is not a binary type', [Tag.Binary, 'Function', Buffer.alloc(1)], 'not known'],
   ['a missing attachment', [Tag.Binary, 'Buffer', null], 'an attachment is missing'],
   ['a new class for a revived object', [Tag.Instance, 'Box', Tag.Boxed, Tag.Portable, 0, null], 'primitive is missing'],

@@ -154,14 +154,6 @@ describe('a payload stands alone', () => {
     };
     expect(roundTrip(value)).toStrictEqual({ shifty: 1 });
   });
-
-  test("an application's own msgpackr neither affects it nor is affected", () => {
-    const msgpackr = jest.requireActual('msgpackr');
-    msgpackr.addExtension({ Class: Buffer, type: 1, write: () => 'hijacked', read: (text) => text });
-    const theirs = msgpackr.pack({ a: 1 });
-    expect(roundTrip([Buffer.from('ours')])).toStrictEqual([Buffer.from('ours')]);
-    expect(msgpackr.unpack(theirs)).toEqual({ a: 1 });
-  });
 });
 
 describe('a registered class', () => {
@@ -229,8 +221,8 @@ describe('a registered class', () => {
 
 describe('a portable', () => {
   test('is revived once, innermost first, wherever it is', () => {
-    const ref = Object.assign(() => 0, { [PORTABLE]: () => 'ref' });
-    const pool = { [PORTABLE]: () => [ref] };
+    const ref = Object.create({ [PORTABLE]: () => 'ref' });
+    const pool = Object.create({ [PORTABLE]: () => [ref] });
     const copy = roundTrip<unknown[]>([pool, ref, pool], (revived) => ({ revived }));
     expect(copy[0]).toEqual({ revived: [{ revived: 'ref' }] });
     expect(copy[1]).toEqual({ revived: 'ref' });
@@ -238,7 +230,7 @@ describe('a portable', () => {
   });
 
   test('cannot be part of its own description', () => {
-    const ref = { [PORTABLE]: () => [ref] };
+    const ref = Object.create({ [PORTABLE]: () => [ref] });
     expect(() => encode(ref)).toThrow('value[0] is part of its own description');
   });
 });
