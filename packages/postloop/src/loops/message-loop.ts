@@ -5,11 +5,13 @@ import { Junction } from '../dispatch/lane.js';
 import { Signpost } from '../endpoint/signpost.js';
 import { Control, type Remote } from '../station/control.js';
 import { type Home, Station, type StationApi, type StationSettings } from '../station/station.js';
+import { finishesBy, now } from '../time/clock.js';
+import { TRACER_GRACE } from '../tracing.js';
 import { deferredLink } from '../wire/link.js';
 import { Outbox } from '../wire/outbox.js';
 import { portEnds, PortLink } from '../wire/port-link.js';
 import { startThread, type Thread } from './thread.js';
-import type { Aside, WorkerTask } from './worker.js';
+import type { Aside, WorkerApi, WorkerTask } from './worker.js';
 
 /** A thread that runs inboxes, as the env sees it. A request to its station keeps order with its envelopes. */
 export interface MessageLoop {
@@ -57,7 +59,7 @@ export class MainMessageLoop implements MessageLoop {
 /** A worker thread, shared or dedicated. */
 export class WorkerMessageLoop implements MessageLoop {
   readonly junction: Junction;
-  readonly api: Remote<StationApi>;
+  readonly api: Remote<WorkerApi>;
   readonly signpost = new Signpost();
   readonly names = new Set<string>();
   /** Resolves, with the cause, once the thread has gone and all that it wrote has been routed. */
@@ -67,7 +69,7 @@ export class WorkerMessageLoop implements MessageLoop {
 
   constructor(
     readonly kind: 'shared' | 'dedicated',
-    main: Station,
+    private readonly main: Station,
     dispatcher: Dispatcher,
     resourceLimits?: ResourceLimits,
   ) {
@@ -82,7 +84,7 @@ export class WorkerMessageLoop implements MessageLoop {
       this.junction.outbox.flush();
       link.writeAside({ control: message });
     };
-    const control = new Control<StationApi>(main.home, postControl, main.caller.revive);
+    const control = new Control<WorkerApi>(main.home, postControl, main.caller.revive);
     this.api = control.remote;
     const task: WorkerTask = { ...far, settings: main.settings, signpost: this.signpost.memory };
     this.thread = startThread(join(__dirname, 'worker.js'), task, resourceLimits);
@@ -97,6 +99,10 @@ export class WorkerMessageLoop implements MessageLoop {
   }
 
   async kill(): Promise<void> {
+    // Only a preloaded module can have set a tracer, and a thread that is stuck would not answer.
+    if (this.main.settings.preload.length > 0 && !this.isDead && this.signpost.blockedFor() === 0) {
+      await finishesBy(now() + TRACER_GRACE, this.api.closeTracer()).catch(() => {});
+    }
     await this.thread.kill();
     await this.ended;
   }

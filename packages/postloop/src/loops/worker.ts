@@ -5,7 +5,8 @@ import { Signpost } from '../endpoint/signpost.js';
 import { markHosted } from '../loader/nesting.js';
 import { Control } from '../station/control.js';
 import { withoutClass } from '../station/spawn-request.js';
-import { type Home, Station, type StationSettings } from '../station/station.js';
+import { type Home, Station, type StationApi, type StationSettings } from '../station/station.js';
+import { closeTracer } from '../tracing.js';
 import { Outbox } from '../wire/outbox.js';
 import { type PortEnd, PortLink } from '../wire/port-link.js';
 
@@ -13,6 +14,8 @@ export interface WorkerTask extends PortEnd {
   readonly settings: StationSettings;
   readonly signpost: SharedArrayBuffer;
 }
+
+export type WorkerApi = StationApi & { closeTracer: typeof closeTracer };
 
 /** What crosses a worker's port besides envelopes. */
 export type Aside = { control: unknown } | { stream: 'stdout' | 'stderr'; chunk: Uint8Array };
@@ -39,7 +42,11 @@ export default function work({ settings, signpost, ...end }: WorkerTask): Promis
     Outbox.flushAll();
     link.writeAside({ control: message });
   };
-  const control: Control<Home> = new Control(station, postControl, station.caller.revive);
+  const control: Control<Home> = new Control(
+    Object.assign(station, { closeTracer }),
+    postControl,
+    station.caller.revive,
+  );
 
   for (const stream of ['stdout', 'stderr'] as const) {
     writeThrough(process[stream], (chunk) => link.writeAside({ stream, chunk }));
