@@ -11,5 +11,7 @@ module.exports = {
     '^postloop$': '<rootDir>/packages/postloop/dist/index.js',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
+  globalSetup: '<rootDir>/jest.sandbox.js',
+  cacheDirectory: '<rootDir>/node_modules/.cache/jest',
   testTimeout: 30_000,
 };
