@@ -49,7 +49,7 @@ export class Lane {
     if (call) call.trace = trace;
     let payload: Payload;
     try {
-      if (kind !== Kind.Stop) caller.admit(this.to);
+      if (kind !== Kind.Stop || caller.state === 'closed') caller.admit(this.to);
       payload = this.encode(trace ? [trace.carrier, args] : args, kind);
     } catch (cause) {
       const error = this.explain(method, cause, 'not-run');

@@ -13,6 +13,8 @@ const dropped = new FinalizationRegistry<StreamCall>((call) => void call.close()
 export class StreamCall extends Call {
   private readonly items: { value: unknown; weight: number }[] = [];
   private readonly readers: ((result: Result | Promise<Result>) => void)[] = [];
+  /** The iterator, while a read waits: `stream.method().next()` keeps no hold on it, and has not dropped it. */
+  private inUse: unknown;
   private state: 'open' | 'ended' | { error: unknown } = 'open';
   /** The weight read since the producer was last told. */
   private taken = 0;
@@ -21,7 +23,11 @@ export class StreamCall extends Call {
     this.begin(Kind.Stream, args, Flag.Abortable);
     this.cancelExpiry();
     const iterator: AsyncIterableIterator<unknown> = {
-      next: () => this.next(),
+      next: () => {
+        const result = this.next();
+        if (this.readers.length > 0) this.inUse = iterator;
+        return result;
+      },
       return: () => this.close(),
       [Symbol.asyncIterator]: () => iterator,
     };
@@ -35,6 +41,7 @@ export class StreamCall extends Call {
     if (!reader) return void this.items.push({ value, weight });
     this.cancelExpiry();
     if (this.readers.length > 0) this.startClock();
+    else this.inUse = undefined;
     reader(this.take(value, weight));
   }
 
@@ -56,6 +63,7 @@ export class StreamCall extends Call {
 
   private end(state: 'ended' | { error: unknown }): void {
     this.state = state;
+    this.inUse = undefined;
     for (const reader of this.readers.splice(0)) reader(this.next());
   }
 

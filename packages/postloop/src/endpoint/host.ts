@@ -4,7 +4,7 @@ import { invalid } from '../options.js';
 import { RpcAddress } from '../rpc-address.js';
 import type { EndpointEnv } from '../station/endpoint-env.js';
 import { now, startTimer } from '../time/clock.js';
-import type { EndpointId } from '../wire/endpoint-id.js';
+import { type EndpointId, isBuiltIn } from '../wire/endpoint-id.js';
 import { type Envelope, Flag, Kind, weightOf } from '../wire/envelope.js';
 import { encodeRefusal, type Opening } from '../wire/notes.js';
 import { decodeNote } from '../wire/parcel.js';
@@ -38,7 +38,6 @@ export class Host {
   readonly scheduler: Scheduler;
   private readonly lanes = new Map<number, ReturnLane>();
   private readonly hooked = new Set<Inbox>();
-  private readonly streaming = new WeakMap<Inbox, Set<ReturnLane>>();
   private readonly debtors: ReturnLane[] = [];
 
   constructor(
@@ -65,15 +64,8 @@ export class Host {
   }
 
   /** Waits until all that is queued has run, and each stream has had its last pull. */
-  async drain(inbox: Inbox): Promise<void> {
-    const drained = inbox.drain();
-    const lanes = this.streaming.get(inbox);
-    if (!lanes) return drained;
-    await drained;
-    for (const lane of lanes) {
-      for (const letter of lane.calls?.values() ?? []) if (letter instanceof StreamLetter) letter.grant(0);
-    }
-    await inbox.drain();
+  drain(inbox: Inbox): Promise<void> {
+    return inbox.drain();
   }
 
   remove(inbox: Inbox): void {
@@ -107,7 +99,6 @@ export class Host {
         return lane.answer(Kind.Status, envelope.id, 0, encode(this.describe(lane.inbox)), '', Flag.FirstHand);
       case Kind.Close:
         this.lanes.delete(envelope.lane);
-        this.streaming.get(lane.inbox)?.delete(lane);
         return lane.close();
       default:
     }
@@ -163,7 +154,6 @@ export class Host {
       return lane.answer(Kind.Returned, envelope.id, weightOf(envelope), refusal, method, envelope.flags);
     }
     const letter = new (kind === Kind.Stream ? StreamLetter : Letter)(lane, envelope, method, handler);
-    if (kind === Kind.Stream) this.streaming.set(inbox, (this.streaming.get(inbox) ?? new Set()).add(lane));
     if (inbox.first && !(letter.isQuick && inbox.hasTurn)) letter.shelve();
     inbox.post(letter);
   }
@@ -175,7 +165,8 @@ export class Host {
     if (!turn) return `No handler is running there, so its reply is deferred or was never given. ${queued}`;
     const awaited: string[] = [];
     for (const { lane, method, startedAt } of this.caller.pendingCalls()) {
-      if (startedAt >= turn.startedAt && awaited.push(lane.describe(method)) === 3) break;
+      if (startedAt < turn.startedAt || isBuiltIn(lane.to.name)) continue;
+      if (awaited.push(lane.describe(method)) === 3) break;
     }
     const running = `It has been running ${turn.method || 'a handler'} for ${Math.round(now() - turn.startedAt)} ms`;
     return awaited.length === 0

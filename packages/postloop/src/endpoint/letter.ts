@@ -1,12 +1,11 @@
 import { decode, encode, NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
-import { now } from '../time/clock.js';
-import { Expiring } from '../time/deadlines.js';
 import { tracing } from '../tracing.js';
 import { uriOf } from '../wire/endpoint-id.js';
-import { type Envelope, Flag, Kind, nameOfKind, NO_PAYLOAD, weightOf } from '../wire/envelope.js';
+import { At, type Envelope, Flag, Kind, nameOfKind, NO_PAYLOAD, weightOf } from '../wire/envelope.js';
 import { encodeRefusal, type Fault } from '../wire/notes.js';
+import { Cancellation } from './cancellation.js';
 import type { Handler } from './endpoint.js';
 import type { ReturnLane } from './return-lane.js';
 import type { RpcCallContext } from './rpc-endpoint.js';
@@ -127,8 +126,11 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   /** The asker has aborted or timed out: the letter is not started, or its handler sees the signal. */
   abort(): void {
-    if (this.startedAt === 0) this.discard(EXPIRED);
-    this.abandon();
+    if (this.startedAt > 0) return this.abandon();
+    // The empty letter stays in the queue, so it keeps its header's credit until its turn.
+    this.weight -= At.Method;
+    this.discard(EXPIRED);
+    this.weight = At.Method;
   }
 
   /** Nobody waits for the answer. */
@@ -174,6 +176,8 @@ export class Letter extends Turn implements Payload, RpcCallContext {
   }
 
   private answerWith(kind: Kind, value: unknown, root: string): void {
+    // What a handler says in answer to its signal would otherwise race the asker's own timeout.
+    if (this.cancellation?.signal.aborted) return this.settle();
     let payload: Payload;
     try {
       payload = this.encode(value, root);
@@ -185,12 +189,16 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   private answer(kind: Kind, payload: Payload, method?: string, flags?: Flag): void {
     const { weight } = this;
-    this.isAnswered = true;
     this.weight = 0;
+    this.settle();
+    this.lane.answer(kind, this.id, weight, payload, method, flags);
+  }
+
+  private settle(): void {
+    this.isAnswered = true;
     this.dropPayload();
     this.cancellation?.disarm();
     this.lane.calls?.delete(this.id);
-    this.lane.answer(kind, this.id, weight, payload, method, flags);
   }
 
   private dropPayload(): void {
@@ -201,33 +209,5 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   private register(): void {
     (this.lane.calls ??= new Map()).set(this.id, this);
-  }
-}
-
-/** A handler's signal. It fires at the deadline by itself, even if the asker's thread is too busy to say so. */
-class Cancellation extends Expiring {
-  private readonly controller = new AbortController();
-
-  get signal(): AbortSignal {
-    return this.controller.signal;
-  }
-
-  arm(deadline: number): void {
-    const remaining = Math.ceil(deadline - now());
-    if (remaining <= 0) this.expire();
-    else if (remaining < Infinity) this.expireAt(deadline, remaining + 0.5);
-  }
-
-  disarm(): void {
-    this.cancelExpiry();
-  }
-
-  cancel(reason: unknown): void {
-    this.disarm();
-    this.controller.abort(reason);
-  }
-
-  expire(): void {
-    this.cancel(new RpcError('RPC_TIMEOUT', "The ask's deadline has passed", 'unknown'));
   }
 }

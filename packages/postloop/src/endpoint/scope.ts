@@ -19,6 +19,8 @@ export interface Timers {
 }
 
 const TIMER_DELAY: Rule = [(ms) => typeof ms === 'number' && ms >= 0 && ms < 2 ** 31, 'from 0 to 2147483647 ms'];
+const CALLBACK: Rule = [(value) => typeof value === 'function', 'a function'];
+const REF: Rule = [(value) => value instanceof RpcEndpointRef, 'a ref'];
 
 /** What an endpoint holds that must end with it. Made on first use, so that an idle actor costs little. */
 export class Scope implements Timers {
@@ -50,6 +52,7 @@ export class Scope implements Timers {
 
   after(ms: number, callback: () => unknown): Cancellable {
     checkValue("A timer's delay", ms, TIMER_DELAY);
+    checkValue("A timer's callback", callback, CALLBACK);
     const timer = setTimeout(() => void this.turn('timers.after', callback, handle).then(handle.cancel), ms);
     const handle = this.own(() => clearTimeout(timer));
     return handle;
@@ -57,6 +60,7 @@ export class Scope implements Timers {
 
   every(ms: number, callback: () => unknown): Cancellable {
     checkValue("A timer's interval", ms, TIMER_DELAY);
+    checkValue("A timer's callback", callback, CALLBACK);
     let tick: Promise<void> | undefined;
     const timer = setInterval(() => {
       tick ??= this.turn('timers.every', callback, handle).then(() => (tick = undefined));
@@ -66,6 +70,8 @@ export class Scope implements Timers {
   }
 
   watch<T>(ref: RpcEndpointRef<T>, callback: (event: WatchEvent) => unknown): Cancellable {
+    checkValue('What is watched', ref, REF);
+    checkValue("A watch's callback", callback, CALLBACK);
     const controller = new AbortController();
     const handle = this.own(() => controller.abort());
     const report = async ({ caller, id }: RpcEndpointRef<T>): Promise<void> => {

@@ -1,8 +1,10 @@
 import { invalid } from '../options.js';
 import { now } from '../time/clock.js';
 import { Kind, sizeOf } from '../wire/envelope.js';
+import type { Fault } from '../wire/notes.js';
 import { itemWeight, STREAM_WINDOW } from '../wire/stream-window.js';
 import { Letter } from './letter.js';
+import type { Cancellable } from './scope.js';
 
 /** A pull that has run for this many ms lets the actor's other messages go first. */
 const PULL_MS = 2;
@@ -18,6 +20,8 @@ export class StreamLetter extends Letter {
   private source: Source | undefined;
   private state: 'queued' | 'parked' | 'ended' = 'queued';
   private window = STREAM_WINDOW;
+  /** Gives a parked stream its last pull when the endpoint begins to stop. */
+  private lastCall: Cancellable | undefined;
 
   override run(): unknown {
     const { source } = this;
@@ -25,15 +29,20 @@ export class StreamLetter extends Letter {
   }
 
   override complete(): void {
-    if (this.isAnswered) this.state = 'ended';
-    if (this.state === 'ended') return;
+    if (this.isAnswered || this.state === 'ended') return this.finish();
+    this.lastCall ??= this.inbox.scope.own(() => this.grant(0));
     this.state = 'parked';
     this.grant(0);
   }
 
   override fail(error: unknown): boolean {
-    this.state = 'ended';
+    this.finish();
     return super.fail(error);
+  }
+
+  /** A stream that has begun cannot be refused. Its consumer hears of the endpoint's end from the dispatcher. */
+  override discard(fault: Fault): void {
+    if (!this.source) super.discard(fault);
   }
 
   override abandon(): void {
@@ -47,6 +56,11 @@ export class StreamLetter extends Letter {
     if (this.state !== 'parked' || (this.window <= 0 && !this.mustEnd)) return;
     this.state = 'queued';
     this.inbox.post(this);
+  }
+
+  private finish(): void {
+    this.state = 'ended';
+    this.lastCall?.cancel();
   }
 
   private get mustEnd(): boolean {

@@ -58,13 +58,20 @@ export class World {
     this.before = resources();
   }
 
+  /** The calls that this thread still waits for, apart from postloop's own. */
+  pendingAsks() {
+    return this.envs
+      .flatMap((env) => [...env.core.caller.pendingCalls()])
+      .filter(({ lane }) => !lane.to.name.startsWith('$postloop.'))
+      .map(({ lane, method }) => lane.describe(method));
+  }
+
   /** Shuts everything down, and throws if a call was still pending or a handle is left open. */
   async end() {
+    const asks = this.pendingAsks();
     const envs = this.envs.splice(0).reverse();
-    const pending = envs.flatMap((env) => [...env.core.caller.pendingCalls()]);
-    const asks = pending.filter(({ lane }) => !lane.to.name.startsWith('$postloop.'));
     await Promise.all(envs.map((env) => env.shutdown({ timeout: 5000 })));
-    if (asks.length > 0) throw new Error(`Left pending: ${asks.map(({ lane, method }) => lane.describe(method))}`);
+    if (asks.length > 0) throw new Error(`Left pending: ${asks}`);
     let left: string[] = [];
     // A handle that was told to close takes a turn or two of the event loop to go.
     for (let turns = 0; turns < 1000; turns++) {

@@ -1,0 +1,61 @@
+import type { RpcEndpointRef } from 'postloop';
+import { Witness } from './witness.js';
+import { type Route, type RouteName, ROUTES, World } from './world.js';
+
+export interface SharedRoute extends Route {
+  name: RouteName;
+  /** A new witness in the caller's env, and the ref by which actors reach it. */
+  witness(): [Witness, RpcEndpointRef<Witness>];
+  /** Spawns in the caller's env, whatever the route. */
+  spawnCaller: Route['spawn'];
+}
+
+/** Where a calling actor runs. A worker's messages take one more link than the main thread's. */
+export const CALLERS = ['main', 'dedicated'] as const;
+
+/**
+ * Declares `tests` once for each route. They share its envs: after each test no ask may be pending and what it spawned
+ * is stopped, and after the last no handle may be open.
+ */
+export function onEveryRoute(tests: (route: SharedRoute) => void, options = {}, names: readonly RouteName[] = ROUTES) {
+  describe.each(names)('%s', (name) => {
+    const world = new World();
+    const route = { name } as SharedRoute;
+    const spawned: RpcEndpointRef[] = [];
+    let witnesses = 0;
+    const keep = (ref) => (spawned.push(ref), ref);
+
+    beforeAll(async () => {
+      world.begin();
+      const { spawn, ...rest } = await world.route(name, options);
+      Object.assign(route, rest);
+      route.spawn = async (Class, given) => keep(await spawn(Class, given));
+      route.spawnCaller = async (Class, given) => keep(await route.env.spawn(Class, given));
+      route.witness = () => {
+        const witness = new Witness();
+        return [witness, keep(route.env.setupEndpoint(`witness ${++witnesses}`, witness))];
+      };
+    });
+
+    afterEach(async () => {
+      const pending = world.pendingAsks();
+      for (const ref of spawned.splice(0).reverse()) await route.env.stop(ref, { timeout: 5000 });
+      if (pending.length > 0) throw new Error(`Left pending: ${pending}`);
+    });
+
+    afterAll(() => world.end());
+    tests(route);
+  });
+}
+
+/** Resolves to what `promise` rejects with, and rejects if it resolves. */
+export function failureOf(promise: Promise<unknown>) {
+  return promise.then(
+    (value) => Promise.reject(new Error(`It resolved, to ${String(value)}`)),
+    (error) => error,
+  );
+}
+
+export function range(length: number) {
+  return Array.from({ length }, (_, i) => i);
+}
