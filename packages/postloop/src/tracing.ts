@@ -17,12 +17,20 @@ export interface Trace {
   end(failure?: { readonly error: unknown }): void;
 }
 
+/** The receiver's side of a traced call. */
+export interface Handling {
+  /** Wraps each turn of the call: a stream has one for every pull. Must return or throw what `work` does. */
+  run<Result>(work: () => Result): Result;
+  /** Called once: at the answer, at the end of a stream, or when the handler of a one-way message has finished. */
+  end(failure?: { readonly error: unknown }): void;
+}
+
 /** Carries context along with calls. */
 export interface Tracer {
   /** Called in the caller's async context. Returns nothing to leave the call untraced. */
   outgoing(call: TracedCall): Trace | undefined;
-  /** Wraps each turn of a traced call. Must return or throw what `handle` does. */
-  incoming<Result>(call: TracedCall, carrier: unknown, handle: () => Result): Result;
+  /** Called when a traced message's turn comes. The carrier is whatever its sender says. */
+  incoming(call: TracedCall, carrier: unknown): Handling;
   /** Called before postloop ends a worker or a node, which waits up to 2 s for it. The place to export what is left. */
   close?(): Promise<unknown>;
 }

@@ -1,7 +1,7 @@
 import { decode, encode, NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
-import { tracing } from '../tracing.js';
+import { type Handling, tracing } from '../tracing.js';
 import { uriOf } from '../wire/endpoint-id.js';
 import { At, type Envelope, Flag, Kind, nameOfKind, NO_PAYLOAD, weightOf } from '../wire/envelope.js';
 import { encodeRefusal, type Fault } from '../wire/notes.js';
@@ -35,7 +35,7 @@ export class Letter extends Turn implements Payload, RpcCallContext {
   /** The credit that is still to be given back. */
   private weight: number;
   protected isAnswered = false;
-  private carrier: unknown;
+  private handling: Handling | undefined;
   private cancellation: Cancellation | undefined;
 
   constructor(
@@ -85,19 +85,25 @@ export class Letter extends Turn implements Payload, RpcCallContext {
     if (this.isAnswered) return undefined;
     if (!this.isOneWay && this.startedAt >= this.deadline) return this.discard(EXPIRED);
     let args: unknown;
+    let carrier: unknown;
     try {
       args = decode(this, this.inbox.host.caller.revive);
-      if (this.flags & Flag.Traced) [this.carrier, args] = args as unknown[];
+      if (this.flags & Flag.Traced) [carrier, args] = args as unknown[];
       if (!Array.isArray(args)) throw new Error('its payload is not a list of arguments');
     } catch (error) {
       return this.discard({ code: 'RPC_NOT_SERIALIZABLE', reason: (error as Error).message });
     }
     this.dropPayload();
+    if (carrier !== undefined) {
+      const call = { kind: nameOfKind(this.kind), endpoint: this.inbox.id.name, method: this.method };
+      this.handling = tracing.tracer?.incoming(call, carrier);
+    }
     return this.handle(args);
   }
 
   complete(result: unknown): void {
     if (this.handler.returnsReply) this.reply(result);
+    if (this.isOneWay) this.endTrace();
   }
 
   fail(error: unknown): boolean {
@@ -111,6 +117,7 @@ export class Letter extends Turn implements Payload, RpcCallContext {
   }
 
   sendFailure(error: unknown): void {
+    this.endTrace({ error });
     if (!this.isOneWay && !this.isAnswered) this.answerWith(Kind.Failure, error, 'error');
   }
 
@@ -153,15 +160,17 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   protected handle(args: unknown[]): unknown {
     const { handler, inbox } = this;
-    if (this.carrier === undefined) return handler.invoke(inbox.endpoint, args, this);
+    if (!this.handling) return handler.invoke(inbox.endpoint, args, this);
     return this.traced(() => handler.invoke(inbox.endpoint, args, this));
   }
 
   protected traced<Result>(work: () => Result): Result {
-    const { tracer } = tracing;
-    if (!tracer || this.carrier === undefined) return work();
-    const call = { kind: nameOfKind(this.kind), endpoint: this.inbox.id.name, method: this.method };
-    return tracer.incoming(call, this.carrier, work);
+    return this.handling ? this.handling.run(work) : work();
+  }
+
+  protected endTrace(failure?: { error: unknown }): void {
+    this.handling?.end(failure);
+    this.handling = undefined;
   }
 
   /** Encodes what goes back to the asker, or throws an error that says which call it was for. */
@@ -182,6 +191,7 @@ export class Letter extends Turn implements Payload, RpcCallContext {
     try {
       payload = this.encode(value, root);
     } catch (error) {
+      this.endTrace({ error });
       [kind, payload] = [Kind.Failure, encode(error)];
     }
     this.answer(kind, payload);
@@ -196,6 +206,7 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   private settle(): void {
     this.isAnswered = true;
+    this.endTrace();
     this.dropPayload();
     this.cancellation?.disarm();
     this.lane.calls?.delete(this.id);

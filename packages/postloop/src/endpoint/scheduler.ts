@@ -10,6 +10,9 @@ import type { Signpost } from './signpost.js';
 /** How long turns may run, in ms, before the thread reads its input and runs its timers. */
 const SLICE = 2;
 
+/** Handlers run in this async context, never in that of whoever happened to wake them or to create their env. */
+const context = new AsyncResource('postloop');
+
 /** Gives the inboxes of one thread a turn each, round and round. */
 export class Scheduler {
   private state: 'idle' | 'woken' | 'running' | 'yielding' = 'idle';
@@ -17,8 +20,6 @@ export class Scheduler {
   private last: Inbox | undefined;
   private sliceEnd = 0;
   private hasLoopTurned = true;
-  /** Handlers run in this async context, never in that of whoever happened to wake them. */
-  private readonly context = new AsyncResource('postloop');
 
   constructor(
     private readonly caller: Caller,
@@ -47,7 +48,7 @@ export class Scheduler {
       this.hasLoopTurned = false;
       setImmediate(() => (this.hasLoopTurned = true));
     }
-    this.context.runInAsyncScope(this.run, this, time);
+    context.runInAsyncScope(this.run, this, time);
   };
 
   private run(time: number): void {

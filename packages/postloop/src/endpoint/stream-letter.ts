@@ -21,7 +21,7 @@ export class StreamLetter extends Letter {
   private state: 'queued' | 'parked' | 'ended' = 'queued';
   private window = STREAM_WINDOW;
   /** Gives a parked stream its last pull when the endpoint begins to stop. */
-  private lastCall: Cancellable | undefined;
+  private lastPull: Cancellable | undefined;
 
   override run(): unknown {
     const { source } = this;
@@ -29,8 +29,11 @@ export class StreamLetter extends Letter {
   }
 
   override complete(): void {
-    if (this.isAnswered || this.state === 'ended') return this.finish();
-    this.lastCall ??= this.inbox.scope.own(() => this.grant(0));
+    if (this.isAnswered || this.state === 'ended') {
+      this.finish();
+      return this.endTrace();
+    }
+    this.lastPull ??= this.inbox.scope.own(() => this.grant(0));
     this.state = 'parked';
     this.grant(0);
   }
@@ -60,7 +63,7 @@ export class StreamLetter extends Letter {
 
   private finish(): void {
     this.state = 'ended';
-    this.lastCall?.cancel();
+    this.lastPull?.cancel();
   }
 
   private get mustEnd(): boolean {
