@@ -3,7 +3,7 @@ import type { Caller } from '../caller/caller.js';
 import type { EnvCore } from '../env/core.js';
 import { type Events, type RpcEnvEvents, warningFor } from '../env/events.js';
 import type { EnvSettings } from '../env/options.js';
-import { RestartBudget } from '../env/restart-budget.js';
+import { RestartBudget } from '../env/supervision.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
 import { type SpawnRequest, withoutClass } from '../station/spawn-request.js';
@@ -149,7 +149,7 @@ export class LocalNode extends Spawner {
     this.#events.emit('nodeDown', { address: this.address, pid: this.pid, error: death });
     for (let error: unknown = death; ;) {
       // The node comes back with its endpoints, so it waits for the one with the longest backoff.
-      await pause(Math.max(this.#budget.spend()!, this.#chargeEndpoints(death)), signal);
+      await pause(Math.max(this.#budget.spend(death) as number, this.#chargeEndpoints(death)), signal);
       if (signal.aborted) throw new RpcError('RPC_ENV_STOPPED', 'The cluster has shut down', 'not-run', error);
       try {
         if (path !== undefined) rmSync(path, { force: true });
@@ -165,12 +165,11 @@ export class LocalNode extends Spawner {
   #chargeEndpoints(death: RpcError): number {
     let longest = 0;
     for (const [name, supervised] of this.#endpoints) {
-      const delay = supervised?.budget.spend();
-      if (supervised && delay !== undefined) {
+      const delay = supervised?.budget.spend(death);
+      if (supervised && typeof delay === 'number') {
         supervised.death = death;
         longest = Math.max(longest, delay);
-      } else
-        this.#relay('terminated', { ...this.#about(name), error: supervised?.budget.exhausted(death) ?? death }, false);
+      } else this.#relay('terminated', { ...this.#about(name), error: delay ?? death }, false);
     }
     return longest;
   }

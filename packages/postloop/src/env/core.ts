@@ -15,7 +15,7 @@ import type { SpawnRequest } from '../station/spawn-request.js';
 import type { Home } from '../station/station.js';
 import { now } from '../time/clock.js';
 import { type EndpointId, type Site, VERIFIER } from '../wire/endpoint-id.js';
-import { Directory } from './directory.js';
+import { Directory, ENV_STOPPED } from './directory.js';
 import type { EnvSettings } from './options.js';
 import { Reporter } from './reporter.js';
 import { shutDown } from './shutdown.js';
@@ -44,6 +44,7 @@ export class EnvCore {
   private readonly termination: Promise<void>;
   private terminate: ((shutdown: Promise<void>) => void) | undefined;
   private generated = 0;
+  private insiders: readonly string[] = [];
 
   /** Nothing is accepted before the tick in which this resolves has ended, so its caller can set endpoints up first. */
   static async start(settings: EnvSettings): Promise<EnvCore> {
@@ -118,6 +119,12 @@ export class EnvCore {
     return id;
   }
 
+  /** Turns away the calls of other envs, apart from those at the addresses `insiders`, which shut down with this one. */
+  refusePeers(insiders: readonly string[]): void {
+    this.dispatcher.refusalForPeers = ENV_STOPPED;
+    this.insiders = insiders;
+  }
+
   stats(): Promise<EnvStats> {
     return statsOf(this);
   }
@@ -134,8 +141,9 @@ export class EnvCore {
   }
 
   private checkIsOpen(): void {
-    if (this.dispatcher.refusalForPeers)
+    if (this.dispatcher.refusalForPeers && this.insiders.length === 0) {
       throw new RpcError('RPC_ENV_STOPPED', 'Nothing can start: the env has shut down');
+    }
   }
 }
 

@@ -89,6 +89,8 @@ export function warningFor(name: keyof RpcEnvEvents, event: EndpointError): (() 
     case 'endpointError':
       return () =>
         `${uri ? `Error in ${method || 'a handler'} of ${uri}` : 'Error outside any handler'}: ${inspect(error)}`;
+    case 'restarted':
+      return () => `${uri} was restarted: ${error!.message}`;
     case 'terminated':
       // An endpoint that never started has told its spawner, and one that was stuck has had its own warning.
       if (error?.code !== 'RPC_RESTART_LIMIT' && (error?.outcome !== 'unknown' || error.code === 'RPC_TIMEOUT')) break;

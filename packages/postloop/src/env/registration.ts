@@ -1,72 +1,98 @@
 import { Destination } from '../dispatch/destination.js';
 import type { MessageLoop } from '../loops/message-loop.js';
-import type { SpawnRequest } from '../station/spawn-request.js';
+import type { RpcError } from '../rpc-error.js';
 import { now } from '../time/clock.js';
 import { isBuiltIn } from '../wire/endpoint-id.js';
 import type { Envelope } from '../wire/envelope.js';
 import type { Fault } from '../wire/notes.js';
 import { decodeNote } from '../wire/parcel.js';
-import type { RestartBudget } from './restart-budget.js';
+import type { Supervision } from './supervision.js';
 import type { Supervisor } from './supervisor.js';
 
 export const STOPPED: Fault = { code: 'RPC_ENDPOINT_STOPPED', reason: 'the endpoint has stopped' };
 
-export type Phase =
-  /** `settled` resolves once it is running or gone. Calls are held until then. */
-  | { readonly name: 'starting' | 'restarting'; readonly settled: Promise<unknown> }
-  | { readonly name: 'running' }
-  | { readonly name: 'stopping'; readonly settled: Promise<void> }
-  | { readonly name: 'gone' };
+/** What callers are told of an endpoint that `error` has ended. */
+export function epitaphFor(error: RpcError | undefined): Fault {
+  if (!error) return STOPPED;
+  const code = error.code === 'RPC_RESTART_LIMIT' ? error.code : STOPPED.code;
+  return { code, reason: error.message, cause: error.cause };
+}
 
-export const RUNNING: Phase = { name: 'running' };
-export const GONE: Phase = { name: 'gone' };
-
-/** The main thread's record of one endpoint, over all its lives. */
+/** The main thread's record of one endpoint, over all its lives. There may be very many, so it holds little. */
 export class Registration extends Destination {
-  phase = GONE;
+  /** Calls are held while it is starting or restarting. */
+  phase: 'starting' | 'running' | 'restarting' | 'stopping' | 'gone' = 'starting';
+  /** Tells it from its namesakes, and ranks it by age among all the endpoints of this machine. */
+  readonly bornAt = now();
+  /** How many instances have got through `onStart`. */
+  lives = 0;
   loop: MessageLoop | undefined;
-  hasRun = false;
   hasOnStop = false;
+  /** Its deadline, once it has been told to stop. */
+  stopBy: number | undefined;
   children: Set<Registration> | undefined;
-  /** Called when a new life has begun, or the endpoint is gone. */
-  watchers: Set<() => void> | undefined;
-  /** Kept only if the endpoint restarts. */
-  supervision: { readonly request: SpawnRequest; readonly budget: RestartBudget } | undefined;
+  supervision: Supervision | undefined;
+  private watchers: Set<(error?: RpcError) => void> | undefined;
 
   constructor(
     private readonly supervisor: Supervisor,
     readonly name: string,
-    readonly durable: boolean,
+    /** Whether a launcher would bring it back if this process died now. */
+    public durable: boolean,
     readonly parent: Registration | undefined,
-    /** Differs for each instance that starts in this env. */
-    public life: number,
   ) {
     super();
   }
 
+  /** Whether it is to stop and no call waits for it, so that a fresh instance would be of no use. */
+  get isUnwanted(): boolean {
+    return this.stopBy !== undefined && !this.backlog?.length;
+  }
+
   /** A resolver's names are never refused: their calls wait for a successor. */
   override refusal(): Fault | undefined {
-    return this.phase.name === 'stopping' && !this.supervisor.hasSuccessor(this.name) ? STOPPED : undefined;
+    return this.stopBy !== undefined && !this.supervisor.hasSuccessor(this.name) ? STOPPED : undefined;
   }
 
   override stop(request: Envelope): Promise<void> | undefined {
     if (isBuiltIn(this.name)) return Promise.resolve();
-    // While it starts, the request waits behind the calls that came before it.
-    if (this.phase.name !== 'running' && this.phase.name !== 'stopping') return undefined;
+    // The calls that it holds by now are a successor's, and a stop that follows them is too.
+    if (this.phase === 'stopping' && this.backlog?.length) return undefined;
     const [timeout] = decodeNote<[number]>(request);
-    return this.supervisor.stop(this, now() + timeout);
+    return this.supervisor.dismiss(this, now() + timeout);
   }
 
   override describe(): string | undefined {
-    if (this.phase.name !== 'running') return `The endpoint is ${this.phase.name}.`;
+    if (this.phase !== 'running') return `The endpoint is ${this.phase}.`;
     const { signpost } = this.loop!;
     const turn = signpost.blockedFor() > 1 && signpost.read();
     if (!turn) return undefined;
     return `Its thread has been busy in ${turn.method || 'a handler'} of '${turn.name}' for ${Math.round(turn.ms)} ms.`;
   }
 
-  notify(): void {
-    this.watchers?.forEach((watcher) => watcher());
-    if (this.watchers?.size === 0) this.watchers = undefined;
+  /** Resolves when a life has begun, when one has ended (with the error that ended it), or when `signal` aborts. */
+  nextChange(signal?: AbortSignal): Promise<RpcError | undefined> {
+    return new Promise((resolve) => {
+      const watcher = (error?: RpcError): void => {
+        signal?.removeEventListener('abort', abandon);
+        resolve(error);
+      };
+      const abandon = (): void => {
+        this.watchers?.delete(watcher);
+        watcher();
+      };
+      signal?.addEventListener('abort', abandon);
+      (this.watchers ??= new Set()).add(watcher);
+    });
+  }
+
+  async untilGone(): Promise<void> {
+    while (this.phase !== 'gone') await this.nextChange();
+  }
+
+  notify(error?: RpcError): void {
+    const { watchers } = this;
+    this.watchers = undefined;
+    watchers?.forEach((watcher) => watcher(error));
   }
 }

@@ -2,15 +2,14 @@ import type { ConnectionHook, ErrorReport } from '../endpoint/host.js';
 import type { PeerEvents } from '../net/transport.js';
 import { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
-import { addressOf, uriOf } from '../wire/endpoint-id.js';
+import { addressOf, isBuiltIn, uriOf } from '../wire/endpoint-id.js';
 import type { ReturnedLetter } from '../wire/notes.js';
 import { unpack } from '../wire/parcel.js';
 import type { EnvCore } from './core.js';
 import { Events, type RpcEnvEvents, warningFor } from './events.js';
-import type { SupervisorEvents } from './supervisor.js';
 
 /** Turns what happens in an env into its events, its endpoints' connection hooks, and warnings. */
-export class Reporter implements SupervisorEvents, PeerEvents {
+export class Reporter implements PeerEvents {
   readonly events = new Events<RpcEnvEvents>();
 
   constructor(private readonly core: EnvCore) {}
@@ -34,16 +33,19 @@ export class Reporter implements SupervisorEvents, PeerEvents {
   }
 
   restarted(name: string, error: RpcError): void {
-    this.events.emit('restarted', { ...this.about(name), error });
+    const event = { ...this.about(name), error };
+    this.events.emit('restarted', event, warningFor('restarted', event));
   }
 
   terminated(name: string, error: RpcError | undefined): void {
+    if (isBuiltIn(name)) return;
     const event = { ...this.about(name), error };
     this.events.emit('terminated', event, warningFor('terminated', event));
   }
 
-  stuck(name: string, error: RpcError): void {
-    this.endpointError({ id: { site: this.core.site, name, durable: false }, method: 'stop', error, isHandled: false });
+  /** An endpoint did not stop in time, or did not start again. */
+  failed(name: string, method: 'stop' | 'onStart', error: unknown): void {
+    this.endpointError({ id: { site: this.core.site, name, durable: false }, method, error, isHandled: false });
   }
 
   endpointError({ id, method, error, isHandled }: ErrorReport): void {

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { Inbox } from '../endpoint/inbox.js';
+import type { Peer } from '../net/peer.js';
 import { finishesBy, now, pause } from '../time/clock.js';
-import { isBuiltIn } from '../wire/endpoint-id.js';
 import { Outbox } from '../wire/outbox.js';
 import type { EnvCore } from './core.js';
 import { ENV_STOPPED } from './directory.js';
@@ -10,42 +10,66 @@ import type { Registration } from './registration.js';
 /** Even past its deadline, a shutdown takes this many ms to write out what it has and to see its threads go. */
 const LAST_CALL = 500;
 
-/** Refuses what this thread's own code sends from outside any endpoint. */
-function refuseOutsiders({ loops }: EnvCore): void {
-  const { caller } = loops.main.station;
-  if (caller.state === 'open') caller.state = { isInsider: Inbox.isInTurn };
-  Outbox.flushAll();
+/** An env among those that shut down together. Deadlines are on the clock that one machine's processes share. */
+export interface Party {
+  /** Waits until no endpoint has work left. Resolves to a count that grows with every call that passes the env. */
+  quiet(deadline: number): Promise<number>;
+  /** The endpoints without a parent whose stop may run code: they have an `onStop`, or children. */
+  farewells(): Promise<{ name: string; bornAt: number }[]>;
+  stop(name: string, deadline: number): Promise<void>;
 }
 
-/** Waits until no endpoint here has work left. Resolves to a count that grows with every call that passes the env. */
-export async function quiet(core: EnvCore, deadline: number): Promise<number> {
-  const { supervisor, directory, dispatcher } = core;
-  const isBusy = ({ name, phase, legs = new Set() }: Registration): boolean =>
-    !isBuiltIn(name) && (phase.name === 'starting' || [...legs].some(({ unpaid }) => unpaid > 0));
-  await setImmediate();
-  // Credit for a message comes back behind all that its handler sent, so work cannot hide between two endpoints.
-  await waitWhile(() => directory.resolving.size > 0 || [...supervisor.registrations.values()].some(isBusy), deadline);
-  return dispatcher.activity;
+export function partyOf(core: EnvCore): Party {
+  const { supervisor } = core;
+  return {
+    quiet: (deadline) => quiet(core, deadline),
+    farewells: async () =>
+      roots(core)
+        .filter(({ hasOnStop, children }) => hasOnStop || children?.size)
+        .map(({ name, bornAt }) => ({ name, bornAt })),
+    stop: async (name, deadline) => {
+      const registration = supervisor.registrations.get(name);
+      if (registration) await supervisor.stop(registration, deadline);
+    },
+  };
+}
+
+/**
+ * Lets the endpoints of these envs finish their work and run their `onStop`, while they can still reach each other.
+ * An `onStop` is most likely to call endpoints that are older than its own, and any that have none. So the youngest
+ * stops first, and each has a share of the time before the next need not wait for it.
+ */
+export async function windUp(parties: Party[], deadline: number): Promise<void> {
+  await settle(parties, deadline);
+  const lists = parties.map(async (party) => (await party.farewells()).map((each) => ({ party, ...each })));
+  const line = (await Promise.all(lists)).flat().sort((a, b) => a.bornAt - b.bornAt);
+  if (line.length === 0) return;
+  const stops: Promise<void>[] = [];
+  for (let next; (next = line.pop());) {
+    const share = (deadline - now()) / (line.length + 2);
+    stops.push(next.party.stop(next.name, deadline));
+    if (share >= 1) await finishesBy(now() + share, stops.at(-1)!);
+  }
+  await finishesBy(partWayTo(deadline), Promise.all(stops));
+  await settle(parties, deadline);
 }
 
 /** Takes an env from running to gone. */
 export async function shutDown(core: EnvCore, deadline: number): Promise<void> {
-  const { dispatcher, supervisor, transport, loops, server } = core;
+  const { supervisor, transport, loops, server } = core;
   refuseOutsiders(core);
-  if (core.beforeShutdown) await core.beforeShutdown(deadline);
-  dispatcher.refusalForPeers = ENV_STOPPED;
+  await core.beforeShutdown?.(deadline).catch((error) => core.reporter.endpointError({ error, isHandled: false }));
+  core.refusePeers([]);
   transport.beginClosing();
   server?.close();
-  // Endpoints that keep each other busy must not use up the time for `onStop`.
-  await quiet(core, (now() + deadline) / 2);
+  await windUp([partyOf(core)], deadline);
   supervisor.closing.abort();
-  await stopEndpoints(core, deadline);
+  for (let left; (left = roots(core)).length > 0;) {
+    await Promise.all(left.map((registration) => supervisor.stop(registration, deadline)));
+  }
 
   await setImmediate();
-  await waitWhile(
-    () => transport.allPeers.some(({ backlog }) => backlog?.some(({ envelope }) => envelope.id === 0)),
-    deadline,
-  );
+  await waitWhile(() => transport.allPeers.some(holdsOneWayMessage), deadline);
   const closed = Promise.all([transport.close(ENV_STOPPED), loops.close()]);
   await setImmediate();
   loops.main.station.close();
@@ -54,24 +78,45 @@ export async function shutDown(core: EnvCore, deadline: number): Promise<void> {
   core.afterShutdown?.();
 }
 
-/**
- * An `onStop` is most likely to call endpoints that are older than its own, and any that have no `onStop`. So those
- * with one stop first, youngest first, each with a share of the time before the next need not wait for it.
- */
-async function stopEndpoints({ supervisor }: EnvCore, deadline: number): Promise<void> {
-  const all = (): Registration[] => [...supervisor.registrations.values()].filter(({ name }) => !isBuiltIn(name));
-  const isRoot = ({ parent }: Registration): boolean => !parent || parent.phase.name === 'gone';
-  const careful = all().filter(
-    (registration) => isRoot(registration) && (registration.hasOnStop || registration.children),
-  );
-  for (let next; (next = careful.pop());) {
-    const share = (deadline - now()) / (careful.length + 2);
-    const stopped = supervisor.stop(next, deadline);
-    if (share >= 1) await finishesBy(now() + share, stopped);
-  }
-  for (let roots; (roots = all().filter(isRoot)).length > 0;) {
-    await Promise.all(roots.map((registration) => supervisor.stop(registration, deadline)));
-  }
+/** Refuses what this thread's own code sends from outside any endpoint. A cluster's node has no such code. */
+function refuseOutsiders({ caller, settings }: EnvCore): void {
+  if (!settings.replaceable) caller.state = { isInsider: Inbox.isInTurn };
+  Outbox.flushAll();
+}
+
+/** Waits for a round in which no call has passed any of the envs. */
+async function settle(parties: Party[], deadline: number): Promise<void> {
+  const settleBy = partWayTo(deadline);
+  let before: number | undefined;
+  let count: number | undefined;
+  do {
+    before = count;
+    count = (await Promise.all(parties.map((party) => party.quiet(settleBy)))).reduce((sum, each) => sum + each);
+  } while (parties.length > 1 && count !== before && now() < settleBy);
+}
+
+/** Endpoints that are stuck, or keep each other busy, must not use up the time of the steps that follow. */
+function partWayTo(deadline: number): number {
+  return (now() + deadline) / 2;
+}
+
+export async function quiet({ supervisor, directory, dispatcher }: EnvCore, deadline: number): Promise<number> {
+  await setImmediate();
+  // Credit for a message comes back behind all that its handler sent, so work cannot hide between two endpoints.
+  await waitWhile(() => directory.resolving.size > 0 || supervisor.registrations.ofUsers().some(isBusy), deadline);
+  return dispatcher.activity;
+}
+
+function isBusy({ phase, legs, backlog }: Registration): boolean {
+  return phase === 'starting' || !!backlog?.length || (!!legs && [...legs].some(({ unpaid }) => unpaid > 0));
+}
+
+function roots({ supervisor }: EnvCore): Registration[] {
+  return supervisor.registrations.ofUsers().filter(({ parent }) => !parent || parent.phase === 'gone');
+}
+
+function holdsOneWayMessage({ backlog }: Peer): boolean {
+  return !!backlog?.some(({ envelope }) => envelope.id === 0);
 }
 
 async function waitWhile(condition: () => boolean, deadline: number): Promise<void> {

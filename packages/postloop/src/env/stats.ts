@@ -1,8 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
 import type { MessageLoop } from '../loops/message-loop.js';
 import type { Peer } from '../net/peer.js';
 import type { InboxReport } from '../station/station.js';
 import { finishesBy, now } from '../time/clock.js';
-import { isBuiltIn, uriOf } from '../wire/endpoint-id.js';
+import { uriOf } from '../wire/endpoint-id.js';
 import { weightOf } from '../wire/envelope.js';
 import type { EnvCore } from './core.js';
 import type { Registration } from './registration.js';
@@ -62,24 +63,25 @@ interface Survey {
 const surveys = new WeakMap<MessageLoop, Survey>();
 
 export async function statsOf({ settings, site, loops, supervisor, transport }: EnvCore): Promise<EnvStats> {
-  await Promise.all(loops.all.map(survey));
-  const registrations = [...supervisor.registrations.values()].filter(({ name }) => !isBuiltIn(name));
+  const blocked = new Set<MessageLoop | undefined>();
+  await Promise.all(loops.all.map(async (loop) => (await survey(loop)) || blocked.add(loop)));
   return {
     name: settings.name,
     address: site.address,
     pid: process.pid,
     threads: loops.all.length - 1,
-    endpoints: registrations.map((registration) =>
-      endpointStats(registration, uriOf({ site, name: registration.name })),
-    ),
+    endpoints: supervisor.registrations
+      .ofUsers()
+      .map((each) => endpointStats(each, uriOf({ site, name: each.name }), blocked.has(each.loop))),
     connections: transport.allPeers.flatMap(connectionStats),
   };
 }
 
-async function survey(loop: MessageLoop): Promise<void> {
+/** Whether the thread answered in time. */
+async function survey(loop: MessageLoop): Promise<boolean> {
   const known: Survey = surveys.get(loop) ?? { inboxes: new Map() };
   surveys.set(loop, known);
-  known.pending ??= loop.api.report().then(
+  const pending = (known.pending ??= loop.api.report().then(
     ({ threadId, inboxes }) => {
       Object.assign(known, {
         threadId,
@@ -88,16 +90,19 @@ async function survey(loop: MessageLoop): Promise<void> {
       });
     },
     () => {},
-  );
-  await finishesBy(now() + PATIENCE + PATIENCE_PER_ENDPOINT * loop.names.size, known.pending);
+  ));
+  if (await finishesBy(now() + PATIENCE + PATIENCE_PER_ENDPOINT * loop.names.size, pending)) return true;
+  // If it was this thread that stalled, the answer is waiting to be read.
+  await setImmediate();
+  return known.pending !== pending;
 }
 
 function endpointStats(
-  { name, phase, loop, received, backlog = [], legs = new Set() }: Registration,
+  { name, phase, loop, received, backlog = [], legs }: Registration,
   uri: string,
+  isBlocked: boolean,
 ): EndpointStats {
   const known = loop && surveys.get(loop);
-  const isBlocked = known?.pending !== undefined;
   let { handled = 0, busyMs = 0, running = [] } = known?.inboxes.get(name) ?? {};
   const turn = isBlocked && loop?.signpost.readFor(name);
   if (turn) {
@@ -106,12 +111,12 @@ function endpointStats(
     running = [{ method: turn.method, ms: turn.ms }];
   }
   let queuedBytes = 0;
-  for (const { unpaid } of legs) queuedBytes += unpaid;
+  for (const { unpaid } of legs ?? []) queuedBytes += unpaid;
   for (const { envelope } of backlog) queuedBytes += weightOf(envelope);
   return {
     name,
     uri,
-    state: phase.name as EndpointStats['state'],
+    state: phase as EndpointStats['state'],
     loop: loop?.kind,
     threadId: known?.threadId,
     queued: Math.max(received - handled, 0) + backlog.length,

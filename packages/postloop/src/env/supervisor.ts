@@ -1,5 +1,3 @@
-import { setMaxListeners } from 'node:events';
-import { clearInterval, setInterval } from 'node:timers';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Endpoint } from '../endpoint/endpoint.js';
 import { Host } from '../endpoint/host.js';
@@ -9,263 +7,229 @@ import { RpcError } from '../rpc-error.js';
 import { STOP_TIMEOUT } from '../station/env-view.js';
 import { type SpawnRequest, withoutClass } from '../station/spawn-request.js';
 import type { Started } from '../station/station.js';
-import { finishesBy, now, pause } from '../time/clock.js';
-import { isBuiltIn } from '../wire/endpoint-id.js';
+import { finishesBy, now } from '../time/clock.js';
 import { type Fault, faultOf } from '../wire/notes.js';
-import { GONE, Registration, RUNNING, STOPPED } from './registration.js';
-import { RestartBudget } from './restart-budget.js';
+import { epitaphFor, Registration } from './registration.js';
+import { Registry } from './registry.js';
+import type { Reporter } from './reporter.js';
+import { Supervision } from './supervision.js';
 
-/** How many of the endpoints that ended last are remembered, to tell late callers why. */
-const EPITAPHS = 1024;
-/** A `spawn` waits for no more restarts than this, whatever its budget. */
-const FIRST_ATTEMPTS = 10;
-
-export interface SupervisorEvents {
-  restarted(name: string, error: RpcError): void;
-  terminated(name: string, error: RpcError | undefined): void;
-  stuck(name: string, error: RpcError): void;
+/** Why an instance did not start: it threw or was late, or else it was cut short from outside. */
+interface Failure {
+  readonly error: unknown;
+  readonly isCutShort: boolean;
 }
 
-/** Starts, restarts and stops the endpoints of one env. */
+/**
+ * Starts, restarts and stops the endpoints of one env. A death or a deadline acts at once, through `vacate` or `bury`;
+ * whatever was awaiting the thread finds that out when it wakes.
+ */
 export class Supervisor {
-  readonly registrations = new Map<string, Registration>();
+  readonly registrations = new Registry();
   /** Whether calls to a name wait for a successor when its endpoint stops. */
   hasSuccessor: (name: string) => boolean = () => false;
-  /** Aborted when the env begins to shut down. Nothing starts after that. */
+  /** Called when an endpoint that a launcher would bring back is told to stop. */
+  onDismissal: (name: string) => void = () => {};
+  /** Aborted when the env begins to stop its endpoints. No new one starts after that. */
   readonly closing = new AbortController();
-  private readonly epitaphs = new Map<string, Fault>();
-  private lives = 0;
-  private userEndpoints = 0;
-  private keepAlive: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly dispatcher: Dispatcher,
     private readonly loops: Loops,
     private readonly startTimeout: number,
-    private readonly events: SupervisorEvents,
-  ) {
-    setMaxListeners(0, this.closing.signal);
-  }
+    private readonly reporter: Reporter,
+  ) {}
 
   /** Why there is no endpoint of this name, if there was one lately. */
   epitaph(name: string): Fault | undefined {
-    return this.epitaphs.get(name);
+    return this.registrations.epitaph(name);
   }
 
-  /** Takes the name at once, and resolves after `onStart`. */
+  /** Takes the name at once, and resolves after `onStart`. What that throws is the spawner's to see, not retried. */
   async spawn(name: string, request: SpawnRequest, durable: boolean, parent?: Registration): Promise<void> {
     const registration = this.register(name, durable, parent);
-    if (request.restart) registration.supervision = { request, budget: new RestartBudget(request.restart) };
-    await this.settle(registration, 'starting', this.launchFirst(registration, request));
+    registration.supervision = Supervision.of(request);
+    const failure = await this.launch(registration, request);
+    if (!failure) return;
+    if (!failure.isCutShort || !registration.supervision) throw this.giveUp(registration, failure.error);
+    const error = await this.retry(registration, failure.error);
+    if (error) throw error;
   }
 
   /** Registers an object that exists, on the main thread. Throws at once if it cannot be. */
   adopt(name: string, endpoint: Endpoint, concurrency?: number): Promise<void> {
     Host.check(endpoint);
     const registration = this.register(name, false, undefined);
-    const loop = (registration.loop = this.loops.join(name, { loop: 'main' }));
+    registration.loop = this.loops.join(name, { loop: 'main' });
     const started = this.loops.main.station.adopt(name, false, endpoint, concurrency);
-    return this.settle(
-      registration,
-      'starting',
-      started.then((started) => this.open(registration, loop, started)),
-    );
+    return this.open(registration, started, Infinity).then((failure) => {
+      if (failure && !failure.isCutShort) throw this.giveUp(registration, failure.error);
+    });
+  }
+
+  /** Brings back an endpoint that died with this node's predecessor. The launcher has waited out the backoff. */
+  async restore(request: SpawnRequest, death: RpcError): Promise<void> {
+    const registration = this.register(request.name!, true, undefined);
+    registration.supervision = Supervision.of(request);
+    registration.phase = 'restarting';
+    const failure = await this.launch(registration, request);
+    if (!failure || !(await this.retry(registration, failure.error))) this.reporter.restarted(registration.name, death);
+  }
+
+  /** Stops an endpoint for good, as a user asks. */
+  dismiss(registration: Registration, deadline: number): Promise<void> {
+    if (registration.durable) this.onDismissal(registration.name);
+    registration.durable = false;
+    return this.stop(registration, deadline);
   }
 
   /** Drains the endpoint, stops its children, then runs `onStop`. At the deadline it is ended as it stands. */
-  stop(registration: Registration, deadline: number): Promise<void> {
-    const { phase, name } = registration;
-    if (phase.name === 'gone') return Promise.resolve();
-    let work: Promise<unknown>;
-    if (phase.name === 'stopping') work = phase.settled;
-    else if (phase.name === 'running') work = this.wind(registration, deadline);
-    else work = phase.settled.then(() => this.stop(registration, deadline));
-    return finishesBy(deadline, work).then((isInTime) => {
-      if (isInTime || registration.phase.name === 'gone') return;
-      const doing = registration.loop?.signpost.readFor(name);
-      const where = doing ? ` Its last turn was ${doing.method || 'a handler'}.` : '';
-      const message = `'${name}' did not stop within the timeout of its stop or shutdown, and was ended.${where}`;
-      const error = new RpcError('RPC_TIMEOUT', message, 'unknown');
-      this.events.stuck(name, error);
-      this.bury(registration, error);
-    });
+  async stop(registration: Registration, deadline: number): Promise<void> {
+    registration.stopBy = Math.min(registration.stopBy ?? Infinity, deadline);
+    if (registration.phase === 'running') void this.windDown(registration);
+    else if (!registration.loop && registration.isUnwanted) this.bury(registration, undefined);
+    if ((await finishesBy(deadline, registration.untilGone())) || registration.phase === 'gone') return;
+    const { name, loop, phase } = registration;
+    const turn = loop?.signpost.readFor(name);
+    const doing = turn ? `Its last turn was ${turn.method || 'a handler'}.` : `It was still ${phase}.`;
+    const message = `'${name}' did not stop within the timeout of its stop or shutdown, and was ended. ${doing}`;
+    const error = new RpcError('RPC_TIMEOUT', message, 'unknown');
+    this.reporter.failed(name, 'stop', error);
+    this.bury(registration, error);
   }
 
   /** A thread has died, with all its endpoints. */
   mourn(loop: MessageLoop, cause: unknown): void {
-    const error = deathError(cause);
+    const { code, reason } = faultOf(cause, 'RPC_ENDPOINT_STOPPED', 'its thread died');
+    const death = new RpcError(code, reason, 'unknown', cause);
     for (const name of [...loop.names]) {
       const registration = this.registrations.get(name)!;
-      // Whoever is starting or stopping an endpoint hears of the death from the thread's own request.
-      if (registration.phase.name !== 'running') continue;
-      this.vacate(registration, { code: error.code, reason: error.message, cause });
-      if (!registration.supervision) this.bury(registration, error);
-      else {
-        const restarted = this.relaunch(registration, error, Infinity).then(() => this.events.restarted(name, error));
-        this.settle(registration, 'restarting', restarted).catch(() => {});
-      }
+      const { phase, supervision } = registration;
+      if (phase === 'starting' || phase === 'restarting') this.vacate(registration, death);
+      else if (phase === 'running' && supervision) void this.restart(registration, death);
+      else this.bury(registration, death);
     }
   }
 
   private register(name: string, durable: boolean, parent: Registration | undefined): Registration {
-    if (this.closing.signal.aborted)
+    if (this.closing.signal.aborted) {
       throw new RpcError('RPC_ENV_STOPPED', `Cannot start '${name}': the env has shut down`);
-    if (this.registrations.has(name))
-      throw new RpcError('RPC_NAME_TAKEN', `There is already an endpoint named '${name}'`);
-    const registration = new Registration(this, name, durable, parent, ++this.lives);
-    this.registrations.set(name, registration);
-    this.epitaphs.delete(name);
-    if (parent) (parent.children ??= new Set()).add(registration);
-    if (!isBuiltIn(name) && this.userEndpoints++ === 0) this.keepAlive = setInterval(() => {}, 2 ** 30);
+    }
+    const registration = new Registration(this, name, durable, parent);
+    this.registrations.add(registration);
     return registration;
   }
 
-  /** Holds the endpoint's calls during `start`, and buries it if that fails. */
-  private settle(registration: Registration, name: 'starting' | 'restarting', start: Promise<void>): Promise<void> {
-    const settled = start.catch((error: unknown) => {
-      const isOwn = error instanceof RpcError && error.code === 'RPC_RESTART_LIMIT';
-      const { code, reason } = faultOf(error, 'RPC_ENDPOINT_STOPPED', 'it failed to start');
-      this.bury(registration, isOwn ? error : new RpcError(code, reason, 'not-run', error));
-      throw error;
-    });
-    registration.phase = { name, settled: settled.catch(() => {}) };
-    return settled;
-  }
-
-  /** What a constructor or `onStart` throws the first time is the spawner's to see. Only a death is tried again. */
-  private async launchFirst(registration: Registration, request: SpawnRequest): Promise<void> {
-    try {
-      await this.launch(registration, request);
-    } catch (error) {
-      if (!registration.supervision || !deaths.has(error as RpcError)) throw error;
-      await this.relaunch(registration, error, FIRST_ATTEMPTS);
-    }
-  }
-
-  private async relaunch(registration: Registration, error: unknown, attempts: number): Promise<void> {
-    const { request, budget } = registration.supervision!;
-    const { signal } = this.closing;
-    for (;;) {
-      await this.stopChildren(registration, now() + STOP_TIMEOUT);
-      const delay = attempts-- > 0 ? budget.spend() : undefined;
-      if (delay === undefined) throw budget.exhausted(error);
-      await pause(delay, signal);
-      if (signal.aborted || registration.phase.name === 'gone') throw error;
-      try {
-        return await this.launch(registration, request);
-      } catch (failure) {
-        error = failure;
-      }
-    }
-  }
-
-  private async launch(registration: Registration, request: SpawnRequest): Promise<void> {
+  private launch(registration: Registration, request: SpawnRequest): Promise<Failure | undefined> {
     const { name, durable } = registration;
-    const { startTimeout = this.startTimeout } = request;
     const loop = (registration.loop = this.loops.join(name, request));
+    const started = loop.api.start(name, durable, loop.kind === 'main' ? request : withoutClass(request));
+    return this.open(registration, started, request.startTimeout ?? this.startTimeout);
+  }
+
+  /** Lets the held calls through once the instance has started. */
+  private async open(registration: Registration, started: Promise<Started>, ms: number): Promise<Failure | undefined> {
+    const { name, loop } = registration;
+    const interruption = registration.nextChange();
+    let failure: Failure | undefined;
     try {
-      const started = loop.api.start(name, durable, loop.kind === 'main' ? request : withoutClass(request));
-      const isInTime = await finishesBy(now() + startTimeout, Promise.race([started, this.burialOf(registration)]));
-      if (!isInTime) {
-        throw new RpcError(
-          'RPC_TIMEOUT',
-          `'${name}' did not start within startTimeout (${startTimeout} ms)`,
-          'unknown',
-        );
+      const ready = started.then(({ hasOnStop }) => (registration.hasOnStop = hasOnStop));
+      if (!(await finishesBy(now() + ms, Promise.race([ready, interruption])))) {
+        throw new RpcError('RPC_TIMEOUT', `'${name}' did not start within startTimeout (${ms} ms)`, 'unknown');
       }
-      this.open(registration, loop, await started);
     } catch (error) {
-      this.vacate(registration, STOPPED);
-      throw loop.isDead ? deathError(error) : error;
+      failure = { error, isCutShort: false };
+    }
+    if (registration.loop !== loop) return { error: await interruption, isCutShort: true };
+    if (failure) {
+      this.vacate(registration, failureToStart(failure.error));
+      return failure;
+    }
+    registration.phase = 'running';
+    registration.lives++;
+    registration.received = 0;
+    registration.junction = loop!.junction;
+    this.dispatcher.release(registration);
+    if (registration.stopBy !== undefined) void this.windDown(registration);
+    registration.notify();
+    return undefined;
+  }
+
+  private async restart(registration: Registration, death: RpcError): Promise<void> {
+    registration.phase = 'restarting';
+    this.vacate(registration, death);
+    if (!(await this.retry(registration, death))) this.reporter.restarted(registration.name, death);
+  }
+
+  /** Launches fresh instances until one starts. Otherwise the endpoint ends, and this resolves to the reason. */
+  private async retry(registration: Registration, error: unknown): Promise<RpcError | undefined> {
+    const { name, supervision, phase } = registration;
+    const isOver = (): boolean => registration.phase === 'gone' || registration.isUnwanted;
+    while (!isOver()) {
+      const delay = supervision!.spend(error, phase === 'starting');
+      if (delay instanceof RpcError) return this.bury(registration, delay);
+      const backoff = finishesBy(now() + delay, registration.nextChange());
+      await Promise.all([backoff, this.stopChildren(registration)]);
+      if (isOver()) break;
+      const failure = await this.launch(registration, supervision!.request);
+      if (!failure) return undefined;
+      error = failure.error;
+      if (phase === 'restarting' && !isOver()) this.reporter.failed(name, 'onStart', error);
+    }
+    return this.bury(registration, failureToStart(error));
+  }
+
+  private async windDown(registration: Registration): Promise<void> {
+    const { name, loop } = registration;
+    registration.phase = 'stopping';
+    this.dispatcher.seal(registration);
+    try {
+      await loop!.api.drain(name);
+      await this.stopChildren(registration);
+      if (registration.loop) await loop!.api.stop(name);
+      this.bury(registration, undefined);
+    } catch {
+      // Only a thread's death fails these requests, and `mourn` has buried the endpoint.
     }
   }
 
-  private open(registration: Registration, loop: MessageLoop, { hasOnStop }: Started): void {
-    if (registration.loop !== loop) throw endedEarly(registration);
-    if (loop.isDead) throw new Error('it ended just as the endpoint had started');
-    registration.phase = RUNNING;
-    if (registration.hasRun) registration.life = ++this.lives;
-    registration.hasRun = true;
-    registration.received = 0;
-    registration.hasOnStop = hasOnStop;
-    registration.junction = loop.junction;
-    this.dispatcher.release(registration);
-    registration.notify();
-  }
-
-  private wind(registration: Registration, deadline: number): Promise<void> {
-    const { name } = registration;
-    const { api } = registration.loop!;
-    const wind = async (): Promise<void> => {
-      try {
-        await api.drain(name);
-        await this.stopChildren(registration, deadline);
-        if (registration.phase.name !== 'gone') await api.stop(name);
-        this.bury(registration, undefined);
-      } catch (cause) {
-        this.bury(registration, deathError(cause));
-      }
-    };
-    this.dispatcher.seal(registration);
-    const settled = wind();
-    registration.phase = { name: 'stopping', settled };
-    return settled;
-  }
-
-  private async stopChildren({ children }: Registration, deadline: number): Promise<void> {
-    if (children) await Promise.all([...children].map((child) => this.stop(child, deadline)));
+  /** Children share their parent's deadline, and get a new one if they outlive it. */
+  private async stopChildren({ children, phase, stopBy }: Registration): Promise<void> {
+    if (!children) return;
+    const deadline = phase === 'stopping' ? stopBy! : now() + STOP_TIMEOUT;
+    await Promise.all([...children].map((child) => this.stop(child, deadline)));
   }
 
   /** Takes the endpoint off its thread, and fails the calls that it leaves unanswered. */
-  private vacate(registration: Registration, fault: Fault): void {
+  private vacate(registration: Registration, error: RpcError | undefined): void {
     const { loop, name } = registration;
-    if (!loop) return;
     registration.loop = undefined;
-    this.dispatcher.cutOff(registration, fault);
-    if (fault !== STOPPED || registration.phase.name !== 'stopping') loop.api.remove(name).catch(() => {});
-    this.loops.leave(name, loop);
+    this.dispatcher.cutOff(registration, epitaphFor(error));
+    if (loop && error) this.loops.evict(name, loop);
+    else if (loop) this.loops.leave(name, loop);
+    registration.notify(error);
   }
 
-  private bury(registration: Registration, error: RpcError | undefined): void {
-    if (registration.phase.name === 'gone') return;
-    const { name, parent, hasRun } = registration;
-    const code = error?.code === 'RPC_RESTART_LIMIT' ? error.code : STOPPED.code;
-    const fault: Fault = error ? { code, reason: error.message, cause: error.cause } : STOPPED;
-    this.vacate(registration, fault);
-    registration.phase = GONE;
-    this.registrations.delete(name);
-    parent?.children?.delete(registration);
-    this.epitaphs.set(name, fault);
-    if (this.epitaphs.size > EPITAPHS) this.epitaphs.delete(this.epitaphs.keys().next().value!);
-    if (!isBuiltIn(name) && --this.userEndpoints === 0) clearInterval(this.keepAlive);
-    void this.stopChildren(registration, now() + STOP_TIMEOUT);
+  private giveUp(registration: Registration, error: unknown): unknown {
+    this.bury(registration, failureToStart(error));
+    return error;
+  }
+
+  private bury<Reason extends RpcError | undefined>(registration: Registration, error: Reason): Reason {
+    if (registration.phase === 'gone') return error;
+    const epitaph = epitaphFor(error);
+    registration.phase = 'gone';
+    this.registrations.remove(registration, epitaph);
+    this.vacate(registration, error);
+    void this.stopChildren(registration);
     // If it never ran, a successor would only fail in the same way.
-    this.dispatcher.release(registration, hasRun ? undefined : () => fault);
-    registration.notify();
-    if (!isBuiltIn(name)) this.events.terminated(name, error);
-  }
-
-  /** Rejects if the endpoint is buried, so that nothing waits on a start that has been given up. */
-  private burialOf(registration: Registration): Promise<never> {
-    return new Promise((_, reject) => {
-      const watcher = (): void => {
-        registration.watchers?.delete(watcher);
-        if (registration.phase === GONE) reject(endedEarly(registration));
-      };
-      (registration.watchers ??= new Set()).add(watcher);
-    });
+    this.dispatcher.release(registration, registration.lives > 0 ? undefined : () => epitaph);
+    this.reporter.terminated(registration.name, error);
+    return error;
   }
 }
 
-function endedEarly({ name }: Registration): RpcError {
-  return new RpcError('RPC_ENDPOINT_STOPPED', `'${name}' was ended while it was starting`, 'unknown');
-}
-
-const deaths = new WeakSet<RpcError>();
-
-function deathError(cause: unknown): RpcError {
-  const { code, reason } = faultOf(cause, 'RPC_ENDPOINT_STOPPED', 'its thread died');
-  const error = new RpcError(code, reason, 'unknown', cause);
-  deaths.add(error);
-  return error;
+function failureToStart(error: unknown): RpcError {
+  const { code, reason } = faultOf(error, 'RPC_ENDPOINT_STOPPED', 'it failed to start');
+  return new RpcError(code, reason, 'not-run', error);
 }

@@ -15,20 +15,18 @@ export class Verifier extends Actor {
 
   lookUp(name: string): EndpointId | undefined {
     const registration = this.#core.supervisor.registrations.get(name);
-    if (!registration || registration.phase.name === 'stopping') return undefined;
+    if (!registration || registration.stopBy !== undefined) return undefined;
     return { site: this.#core.site, name, durable: registration.durable };
   }
 
   /** Answers once the endpoint has a life other than `seen`, or with nothing once it is gone for good. */
-  nextLife(name: string, seen: unknown): string | undefined | Promise<string | undefined> {
+  nextLife(name: string, seen: unknown): string | Promise<string | undefined> {
     const { supervisor, directory, envId } = this.#core;
     // A resolver's names come and go, and end only with the env.
-    if (directory.resolves(name)) return seen ? this.context.defer(this.#abandoned()) : envId;
+    if (directory.resolves(name)) return seen ? this.context.defer(abandoned(this.context.signal)) : envId;
     const registration = supervisor.registrations.get(name);
-    if (!registration) return undefined;
-    const life = this.#lifeOf(registration);
-    const isNews = seen === undefined || (life !== seen && registration.phase.name === 'running');
-    return isNews ? life : this.context.defer(this.#change(registration, seen));
+    if (registration && seen === undefined) return this.#lifeOf(registration);
+    return this.context.defer(this.#lifeAfter(registration, String(seen), this.context.signal));
   }
 
   clusterNodes(): readonly Site[] {
@@ -39,29 +37,26 @@ export class Verifier extends Actor {
     return this.context.defer(this.#core.stats());
   }
 
-  #lifeOf({ life, phase }: Registration): string | undefined {
-    return phase.name === 'gone' ? undefined : `${this.#core.envId}.${life}`;
+  #lifeOf({ bornAt, lives }: Registration): string {
+    return `${this.#core.envId} ${bornAt} ${Math.max(lives, 1)}`;
   }
 
-  #change(registration: Registration, seen: unknown): Promise<string | undefined> {
-    const { signal } = this.context;
-    return new Promise((resolve) => {
-      const watcher = (): void => {
-        const life = this.#lifeOf(registration);
-        // A node's successor brings a durable endpoint back, and answers in this one's place.
-        if (life !== seen && !(registration.durable && this.#core.isHandingOver)) finish(life);
-      };
-      const finish = (life?: string): void => {
-        registration.watchers?.delete(watcher);
-        resolve(life);
-      };
-      (registration.watchers ??= new Set()).add(watcher);
-      signal.addEventListener('abort', () => finish());
-    });
+  async #lifeAfter(found: Registration | undefined, seen: string, signal: AbortSignal): Promise<string | undefined> {
+    const { envId } = this.#core;
+    // A namesake is another endpoint, unless a launcher has restored it from this node's predecessor.
+    if (found && !(seen.startsWith(envId) ? seen.startsWith(`${envId} ${found.bornAt} `) : found.durable)) return;
+    while (found && found.phase !== 'gone' && !signal.aborted) {
+      if (found.phase === 'running' && this.#lifeOf(found) !== seen) return this.#lifeOf(found);
+      await found.nextChange(signal);
+    }
+    // A node's successor knows what came back, and answers in this one's place.
+    return this.#core.isHandingOver && found?.durable !== false ? abandoned(signal) : undefined;
   }
+}
 
-  #abandoned(): Promise<undefined> {
-    const { signal } = this.context;
-    return new Promise((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
-  }
+function abandoned(signal: AbortSignal): Promise<undefined> {
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve(undefined);
+    else signal.addEventListener('abort', () => resolve(undefined));
+  });
 }

@@ -48,6 +48,15 @@ export class Loops {
     this.workers.set(loop, timer);
   }
 
+  /** Drops an endpoint that has not stopped in good order. Its thread may be stuck, so an empty one is not reused. */
+  evict(name: string, loop: MessageLoop): void {
+    this.leave(name, loop);
+    // At once, since a namesake can be set up on this thread in the same tick.
+    if (!(loop instanceof WorkerMessageLoop)) this.main.station.remove(name);
+    else if (loop.names.size > 0) loop.api.remove(name).catch(() => {});
+    else if (this.workers.has(loop)) this.kill(loop);
+  }
+
   async close(): Promise<void> {
     for (const loop of this.workers.keys()) this.kill(loop);
     await Promise.all(this.dying);
