@@ -21,6 +21,8 @@ import { type Junction, Lane, Leg } from './lane.js';
 export class Dispatcher {
   /** Set while the env shuts down: why peers' calls are turned away. */
   refusalForPeers: Fault | undefined;
+  /** The addresses of the envs that shut down along with this one, whose calls are still taken. */
+  insiders: readonly string[] = [];
   /** Grows with every call, so that a quiet spell can be told. */
   activity = 0;
 
@@ -133,7 +135,8 @@ export class Dispatcher {
   /** Holds a peer to this env's limits, whatever it believes them to be. */
   private objectionTo(lane: Lane, envelope: Envelope): Fault | undefined {
     const { maxQueuedBytes, maxMessageSize } = this.site;
-    if (this.refusalForPeers && !isBuiltIn(lane.to.name)) return this.refusalForPeers;
+    const { refusalForPeers: refusal, insiders } = this;
+    if (refusal && !isBuiltIn(lane.to.name) && !insiders.includes(lane.junction.remote!.address)) return refusal;
     if (sizeOf(envelope) > maxMessageSize) return tooLarge(this.site);
     if (lane.queuedBytes === 0 || lane.queuedBytes + weightOf(envelope) <= maxQueuedBytes) return undefined;
     if (!needsCredit(envelope.kind, lane.to.name)) return undefined;
@@ -144,13 +147,12 @@ export class Dispatcher {
   private findLeg(lane: Lane, envelope: Envelope): Leg | undefined {
     const destination = lane.heldAt ?? lane.leg?.destination ?? this.find(lane);
     if (!(destination instanceof Destination)) return void this.refuse(lane, envelope, destination);
-    if (!lane.heldAt) {
-      const stopped = envelope.kind === Kind.Stop && destination.stop(envelope);
-      if (stopped) return void this.answerStop(lane, envelope, stopped);
-      if (destination.junction) return lane.leg ?? this.openLeg(lane, destination, destination.junction);
-      const refusal = destination.refusal();
-      if (refusal) return void this.refuse(lane, envelope, refusal);
-    }
+    const stopped = envelope.kind === Kind.Stop && destination.stop(envelope);
+    if (stopped) return void this.answerStop(lane, envelope, stopped);
+    const { junction } = destination;
+    if (junction && !lane.heldAt) return lane.leg ?? this.openLeg(lane, destination, junction);
+    const refusal = destination.refusal();
+    if (refusal) return void this.refuse(lane, envelope, refusal);
     lane.heldAt = destination;
     (destination.backlog ??= []).push({ lane, envelope: envelope.copy() });
     destination.want();
