@@ -61,8 +61,8 @@ test('it takes any word, walks folders, and names the files that are not text', 
   ).ended;
   expect(stdout).toMatch(/^words: 8, distinct: 5, files: 2\n/);
   expect([...countsIn(stdout)].join(' ')).toBe("__proto__,2 café,2 don't,2 constructor,1 привет,1");
-  expect(stderr).toMatch(/image\.png: it is not UTF-8 text/);
-  expect(stderr).toMatch(/late\.txt: it is not UTF-8 text/);
+  expect(stderr).toMatch(/image\.png: it is binary, or not UTF-8 text/);
+  expect(stderr).toMatch(/late\.txt: it is binary, or not UTF-8 text/);
 });
 
 test.each([

@@ -24,7 +24,7 @@ export class Driver extends Actor {
     for (const path of paths) {
       const splits = await splitsOf(path);
       if (splits) files.push(splits);
-      else console.error(`Skipped ${path}: it is not UTF-8 text`);
+      else console.error(`Skipped ${path}: it is binary, or not UTF-8 text`);
     }
     if (files.length === 0) throw new Error('Found no UTF-8 text files');
 

@@ -4,7 +4,7 @@ import { Actor } from 'postloop';
 import type { Split } from './input.js';
 
 /** Letters, digits and underscores of any script, with their accents and any apostrophes between them. */
-const WORD = /[\p{L}\p{N}_](?:['’]?[\p{L}\p{M}\p{N}_])*/gu;
+const WORD = /[\p{L}\p{N}_](?:['’]?[\p{L}\p{M}\p{N}_]){0,999}/gu;
 
 export class Executor extends Actor {
   static readonly module = import.meta.url;

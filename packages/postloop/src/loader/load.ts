@@ -50,19 +50,31 @@ async function evaluate(file: string): Promise<Exports> {
   if (IMPORTS_TEST_RUNNER.test(source)) throw testFileError(file);
   let exports: unknown;
   try {
-    if (/\.[cm]?tsx?$/.test(file)) {
-      exports = await (await import('./typescript.js')).importTypeScript(file);
-    } else {
-      const namespace: unknown = await import(pathToFileURL(file).href);
-      // For CommonJS the namespace holds only the names that Node could guess from the text.
-      exports = require.cache[file]?.exports ?? namespace;
-    }
+    exports = await (/\.[cm]?tsx?$/.test(file) ? importTypeScript(file) : importJavaScript(file));
   } catch (error) {
     if (error instanceof ReferenceError && MISSES_TEST_GLOBAL.test(error.message)) throw testFileError(file, error);
     throw explainAddon(error);
   }
   return typeof exports === 'function' ? { default: exports, ...exports } : { ...(exports as Exports) };
 }
+
+/* eslint-disable @typescript-eslint/no-require-imports -- a main loop may run inside jest, which has no import() */
+function importTypeScript(file: string): Promise<unknown> {
+  return (require('./typescript.js') as typeof import('./typescript.js')).importTypeScript(file);
+}
+
+async function importJavaScript(file: string): Promise<unknown> {
+  try {
+    const namespace: unknown = await import(pathToFileURL(file).href);
+    // For CommonJS the namespace holds only the names that Node could guess from the text.
+    return require.cache[file]?.exports ?? namespace;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException | undefined)?.code !== 'ERR_VM_DYNAMIC_IMPORT_CALLBACK_MISSING_FLAG')
+      throw error;
+    return require(file);
+  }
+}
+/* eslint-enable @typescript-eslint/no-require-imports */
 
 function testFileError(file: string, cause?: unknown): RpcError {
   const message = `${file} holds tests, which loading it would run again. Move the actor class to a file of its own, or register an instance with env.setupEndpoint.`;

@@ -3,8 +3,9 @@ import { createRequire } from 'node:module';
 import { join, sep } from 'node:path';
 import { createJiti } from 'jiti';
 import { cacheDirectory } from './cache-directory.js';
-import { nearestTsconfig, transform } from './decorators.js';
 import { digest } from './likeness.js';
+import { transform } from './transform.js';
+import { classOptionsFor } from './tsconfig.js';
 
 type Jiti = ReturnType<typeof createJiti>;
 type ModuleCache = Jiti['cache'];
@@ -23,7 +24,7 @@ function jitiFor(file: string): Jiti {
     virtualModules,
     transform,
     // jiti notices a change to a source file, but not to the options that it was compiled with.
-    fsCache: cacheRoot && join(cacheRoot, digest(nearestTsconfig(file).text)),
+    fsCache: cacheRoot && join(cacheRoot, digest(JSON.stringify(classOptionsFor(file)))),
     // A published package's tsconfig.json often extends one that was not published.
     tsconfigPaths: !file.includes('/node_modules/'),
   });
