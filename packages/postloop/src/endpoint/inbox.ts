@@ -22,6 +22,8 @@ export class Inbox {
   private running = 0;
   /** The turns that are awaiting something, deferred ones included. */
   open: Set<Turn> | undefined;
+  /** Asked before each turn. A turn that it finds fault with is not run. */
+  guard: ((turn: Turn) => Fault | undefined) | undefined;
   private onProgress: (() => void) | undefined;
   private ownScope: Scope | undefined;
   /** The scheduler's own: whether this inbox is in its line, and which one is behind it. */
@@ -73,8 +75,11 @@ export class Inbox {
     let pending: PromiseLike<unknown> | undefined;
     current = turn;
     try {
-      const result = turn.run();
-      if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') pending = result as typeof pending;
+      const fault = this.guard?.(turn);
+      const result = fault ? undefined : turn.run();
+      if (fault) turn.refuse(fault);
+      else if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function')
+        pending = result as typeof pending;
       else turn.complete(result);
     } catch (error) {
       pending = Promise.reject(error);
@@ -152,6 +157,7 @@ export class Inbox {
 
   private async awaitTurn(turn: Turn, pending: PromiseLike<unknown>): Promise<void> {
     const open = (this.open ??= new Set()).add(turn);
+    this.host.scheduler.awaiting = turn;
     try {
       turn.complete(await pending);
     } catch (error) {

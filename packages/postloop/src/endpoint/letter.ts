@@ -1,4 +1,5 @@
-import { decode, encode, NO_ATTACHMENTS, type Payload } from '../codec/codec.js';
+import { isGeneratorObject } from 'node:util/types';
+import { decode, encode, NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
 import { type Handling, tracing } from '../tracing.js';
@@ -19,12 +20,14 @@ const EXPIRED: Fault = { code: 'RPC_TIMEOUT', reason: 'It was still queued at it
 
 /** Holds the payloads of letters that will wait, which would otherwise each keep a whole batch in memory. */
 let shelf = NO_PAYLOAD.bytes;
+let shelfView = viewOf(shelf);
 let shelfEnd = 0;
 const SHELF_BYTES = 16 * 1024;
 
 /** A message at its endpoint. It stays encoded until its turn. */
 export class Letter extends Turn implements Payload, RpcCallContext {
   bytes: Buffer;
+  view: DataView | undefined;
   start: number;
   end: number;
   attachments: readonly ArrayBuffer[];
@@ -46,6 +49,7 @@ export class Letter extends Turn implements Payload, RpcCallContext {
   ) {
     super(lane.inbox, method);
     this.bytes = envelope.bytes;
+    this.view = envelope.view;
     this.start = envelope.start;
     this.end = envelope.end;
     this.attachments = envelope.attachments;
@@ -125,6 +129,11 @@ export class Letter extends Turn implements Payload, RpcCallContext {
     if (!this.isAnswered) this.answer(Kind.Returned, encodeRefusal(fault, this.id, this), this.method, this.flags);
   }
 
+  override refuse(fault: Fault): void {
+    this.inbox.handled++;
+    this.discard(fault);
+  }
+
   override released(ms: number): void {
     this.handler.quickRuns = ms < QUICK_MS ? Math.min(this.handler.quickRuns + 1, QUICK_RUNS) : 0;
     if (this.weight > 0) this.lane.owe(this.weight);
@@ -151,9 +160,14 @@ export class Letter extends Turn implements Payload, RpcCallContext {
   shelve(): void {
     const length = this.end - this.start;
     if (length > SHELF_BYTES / 2) return;
-    if (shelfEnd + length > shelf.length) [shelf, shelfEnd] = [Buffer.allocUnsafeSlow(SHELF_BYTES), 0];
+    if (shelfEnd + length > shelf.length) {
+      shelf = Buffer.allocUnsafeSlow(SHELF_BYTES);
+      shelfView = viewOf(shelf);
+      shelfEnd = 0;
+    }
     this.bytes.copy(shelf, shelfEnd, this.start, this.end);
     this.bytes = shelf;
+    this.view = shelfView;
     this.start = shelfEnd;
     this.end = shelfEnd += length;
   }
@@ -179,8 +193,9 @@ export class Letter extends Turn implements Payload, RpcCallContext {
       return encode(value, root, this.lane.maxMessageSize);
     } catch (error) {
       const { code, message } = error as RpcError;
+      const hint = isGeneratorObject(value) ? '. Read a generator method with ref.stream' : '';
       const call = `${this.method || 'receiveAndReply'}() on ${uriOf(this.inbox.id)}`;
-      throw new RpcError(code, `${call} ran, but its answer cannot be sent: ${message}`, 'unknown');
+      throw new RpcError(code, `${call} ran, but its answer cannot be sent: ${message}${hint}`, 'unknown');
     }
   }
 
@@ -214,6 +229,7 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   private dropPayload(): void {
     this.bytes = NO_PAYLOAD.bytes;
+    this.view = undefined;
     this.start = this.end = 0;
     this.attachments = NO_ATTACHMENTS;
   }

@@ -6,6 +6,7 @@ import { now } from '../time/clock.js';
 import { Outbox } from '../wire/outbox.js';
 import type { Inbox } from './inbox.js';
 import type { Signpost } from './signpost.js';
+import type { Turn } from './turn.js';
 
 /** How long turns may run, in ms, before the thread reads its input and runs its timers. */
 const SLICE = 2;
@@ -15,6 +16,8 @@ const context = new AsyncResource('postloop');
 
 /** Gives the inboxes of one thread a turn each, round and round. */
 export class Scheduler {
+  /** The turn that last began to await: the likeliest culprit if the thread blocks between turns. */
+  awaiting: Turn | undefined;
   private state: 'idle' | 'woken' | 'running' | 'yielding' = 'idle';
   private first: Inbox | undefined;
   private last: Inbox | undefined;
@@ -38,6 +41,7 @@ export class Scheduler {
   resume(inbox: Inbox, time: number): void {
     this.enlist(inbox);
     if (this.state === 'idle' && this.first) this.start(time);
+    else this.rest();
   }
 
   private readonly start = (time = now()): void => {
@@ -65,9 +69,14 @@ export class Scheduler {
       this.enlist(inbox);
     }
     this.caller.isUrgent = false;
-    this.signpost.clear();
+    this.rest();
     if (time > this.sliceEnd) this.yield();
     else this.state = 'idle';
+  }
+
+  private rest(): void {
+    if (!this.awaiting?.holdsInbox) this.awaiting = undefined;
+    this.signpost.rest(this.awaiting);
   }
 
   /** The second immediate is sure to follow a poll, so aborts that came in meanwhile are seen before the next turn. */

@@ -1,5 +1,6 @@
 import { now } from '../time/clock.js';
 import type { Inbox } from './inbox.js';
+import type { Turn } from './turn.js';
 
 const enum Slot {
   Since,
@@ -20,7 +21,7 @@ export interface Sighting {
 }
 
 /**
- * Says in shared memory which turn a thread began last, for the main thread to read when that thread does not answer.
+ * Says in shared memory which turn a thread is in, for the main thread to read when that thread does not answer.
  * There is no lock: a reading can be torn only while turns are changing, and then the thread can be asked.
  */
 export class Signpost {
@@ -42,8 +43,11 @@ export class Signpost {
   }
 
   /** Says that no turn is in its synchronous part. One that has awaited may still block the thread. */
-  clear(): void {
-    this.numbers[Slot.Since] = -Math.abs(this.numbers[Slot.Since]!);
+  rest(awaiting: Turn | undefined): void {
+    if (!awaiting) return void (this.numbers[Slot.Since] = 0);
+    this.show(awaiting.inbox, awaiting.method, -awaiting.startedAt);
+    // It has been counted by now, which it had not been when it began.
+    this.numbers[Slot.Handled]!--;
   }
 
   /** How long the current turn has been in its synchronous part. */
@@ -52,7 +56,7 @@ export class Signpost {
     return since > 0 ? now() - since : 0;
   }
 
-  /** The last turn begun. */
+  /** The turn that is running, or else the last to have awaited if that is not over. */
   read(): Sighting | undefined {
     const [since = 0, handled = 0, nameLength = 0, methodLength = 0] = this.numbers;
     if (since === 0) return undefined;
@@ -61,7 +65,7 @@ export class Signpost {
     return { name, method, ms: now() - Math.abs(since), handled };
   }
 
-  /** The last turn begun, if that was one of the endpoint `name`. */
+  /** That turn, if it is one of the endpoint `name`. */
   readFor(name: string): Sighting | undefined {
     const turn = this.read();
     return turn?.name === name.slice(0, TEXT_LENGTH) ? turn : undefined;

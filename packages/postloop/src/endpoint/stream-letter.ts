@@ -1,5 +1,7 @@
 import { invalid } from '../options.js';
+import { RpcError } from '../rpc-error.js';
 import { now } from '../time/clock.js';
+import { uriOf } from '../wire/endpoint-id.js';
 import { Kind, sizeOf } from '../wire/envelope.js';
 import type { Fault } from '../wire/notes.js';
 import { itemWeight, STREAM_WINDOW } from '../wire/stream-window.js';
@@ -43,9 +45,16 @@ export class StreamLetter extends Letter {
     return super.fail(error);
   }
 
-  /** A stream that has begun cannot be refused. Its consumer hears of the endpoint's end from the dispatcher. */
+  /** A stream that has begun cannot come back as not run. */
   override discard(fault: Fault): void {
-    if (!this.source) super.discard(fault);
+    if (!this.source) return super.discard(fault);
+    const stream = `${this.method}() on ${uriOf(this.inbox.id)}`;
+    this.fail(new RpcError(fault.code, `${stream} was cut short: ${fault.reason}`, 'unknown', fault.cause));
+  }
+
+  override refuse(fault: Fault): void {
+    if (this.source) this.discard(fault);
+    else super.refuse(fault);
   }
 
   override abandon(): void {

@@ -31,6 +31,11 @@ export abstract class Turn implements ActorContext {
     return false;
   }
 
+  /** Takes the place of `run` when the inbox's guard objects. */
+  refuse(fault: Fault): void {
+    this.discard(fault);
+  }
+
   /** Learns how long it held the inbox. */
   released(_ms: number): void {}
 

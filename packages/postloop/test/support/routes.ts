@@ -29,6 +29,8 @@ export function onEveryRoute(tests: (route: SharedRoute) => void, options = {}, 
       world.begin();
       const { spawn, ...rest } = await world.route(name, options);
       Object.assign(route, rest);
+      // A server can reach a witness only over a connection that the client has made.
+      if (name === 'tcp') await failureOf(route.env.setupEndpointRef(route.host.address!, 'nobody'));
       route.spawn = async (Class, given) => keep(await spawn(Class, given));
       route.spawnCaller = async (Class, given) => keep(await route.env.spawn(Class, given));
       route.witness = () => {

@@ -1,4 +1,4 @@
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { LocalCluster, RpcEnv } from 'postloop';
 
 export const SECRET = 'a secret that only tests use';
@@ -74,7 +74,9 @@ export class World {
     if (asks.length > 0) throw new Error(`Left pending: ${asks}`);
     let left: string[] = [];
     // A handle that was told to close takes a turn or two of the event loop to go.
-    for (let turns = 0; turns < 1000; turns++) {
+    // Jest's reporter, which may share this process, has timers of 100 ms.
+    for (const ms of [0, 0, 0, 1, 10, 30, 70, 100, 100, 100]) {
+      if (ms > 0) await setTimeout(ms);
       await setImmediate();
       left = resources();
       for (const kind of this.before) if (left.includes(kind)) left.splice(left.indexOf(kind), 1);
