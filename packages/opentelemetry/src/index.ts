@@ -1,0 +1,2 @@
+export { type MetricsOptions, observeStats } from './metrics.js';
+export { traceCalls, type TraceOptions } from './traces.js';

@@ -1,0 +1,99 @@
+import type { Attributes } from '@opentelemetry/api';
+import type { ConnectionStats, EndpointStats, EnvStats } from 'postloop';
+
+const COUNTS = ['handled', 'failed', 'busyMs'] as const;
+const LEVELS = { endpoints: 0, queued: 0, queuedBytes: 0, running: 0, blocked: 0 };
+
+/** The endpoints of one group on one node. Counts only grow; levels are those of the last snapshot. */
+export type GroupTotals = { attributes: Attributes } & Record<(typeof COUNTS)[number] | keyof typeof LEVELS, number>;
+
+export interface NodeTotals {
+  readonly attributes: Attributes;
+  readonly groups: Map<string, GroupTotals>;
+  threads: number;
+  connections: number;
+  bytesBuffered: number;
+  bytesSent: number;
+  bytesReceived: number;
+}
+
+/** Sums snapshots by node name and group, so that a count survives the endpoint or the connection that made it. */
+export class Ledger {
+  readonly nodes = new Map<string, NodeTotals>();
+  private readonly groupNames = new Set<string>();
+  /** What has been counted of the env at each address. */
+  private counted = new Map<string | undefined, EnvStats>();
+
+  constructor(
+    private readonly groupOf: (name: string) => string,
+    private readonly maxGroups: number,
+  ) {}
+
+  record(snapshots: EnvStats[], unreachable: string[]): void {
+    for (const node of this.nodes.values()) {
+      node.threads = node.connections = node.bytesBuffered = 0;
+      for (const group of node.groups.values()) Object.assign(group, LEVELS);
+    }
+    // A node that answers again must not have its past counted twice.
+    const next = new Map([...this.counted].filter(([address]) => unreachable.includes(address!)));
+    for (const snapshot of snapshots) {
+      const previous = this.counted.get(snapshot.address);
+      const { endpoints = [], connections = [] } = previous?.pid === snapshot.pid ? previous : {};
+      const node = this.nodeNamed(snapshot.name);
+      node.threads += snapshot.threads;
+      addConnections(node, snapshot.connections, connections);
+      next.set(snapshot.address, { ...snapshot, endpoints: this.addEndpoints(node, snapshot.endpoints, endpoints) });
+    }
+    this.counted = next;
+  }
+
+  /** Returns what has now been counted of each endpoint. */
+  private addEndpoints(node: NodeTotals, endpoints: EndpointStats[], previous: EndpointStats[]): EndpointStats[] {
+    const byName = new Map(previous.map((endpoint) => [endpoint.name, endpoint]));
+    return endpoints.flatMap((endpoint) => {
+      const group = this.groupFor(node, endpoint.name);
+      group.endpoints++;
+      group.queued += endpoint.queued;
+      group.queuedBytes += endpoint.queuedBytes;
+      group.running += endpoint.running.length;
+      group.blocked += Number(endpoint.isBlocked);
+      const last = byName.get(endpoint.name);
+      // The counts of a blocked thread are estimates, and may be above what it reports afterwards.
+      if (endpoint.isBlocked) return last ?? [];
+      const isSameLife = last && last.threadId === endpoint.threadId && last.handled <= endpoint.handled;
+      for (const count of COUNTS) group[count] += Math.max(endpoint[count] - (isSameLife ? last[count] : 0), 0);
+      return endpoint;
+    });
+  }
+
+  private nodeNamed(name: string): NodeTotals {
+    if (!this.nodes.has(name)) {
+      const zeros = { threads: 0, connections: 0, bytesBuffered: 0, bytesSent: 0, bytesReceived: 0 };
+      this.nodes.set(name, { attributes: { 'postloop.node': name }, groups: new Map(), ...zeros });
+    }
+    return this.nodes.get(name)!;
+  }
+
+  private groupFor({ groups, attributes }: NodeTotals, endpoint: string): GroupTotals {
+    const wanted = this.groupOf(endpoint);
+    if (this.groupNames.size < this.maxGroups) this.groupNames.add(wanted);
+    const name = this.groupNames.has(wanted) ? wanted : '(other)';
+    if (!groups.has(name)) {
+      const zeros = { handled: 0, failed: 0, busyMs: 0, ...LEVELS };
+      groups.set(name, { attributes: { ...attributes, 'postloop.group': name }, ...zeros });
+    }
+    return groups.get(name)!;
+  }
+}
+
+function addConnections(node: NodeTotals, connections: ConnectionStats[], previous: ConnectionStats[]): void {
+  const byAddress = new Map(previous.map((connection) => [connection.address, connection]));
+  for (const { address, bytesSent, bytesReceived, bytesBuffered } of connections) {
+    const last = byAddress.get(address);
+    const before = last && last.bytesSent <= bytesSent && last.bytesReceived <= bytesReceived ? last : undefined;
+    node.connections++;
+    node.bytesBuffered += bytesBuffered;
+    node.bytesSent += bytesSent - (before?.bytesSent ?? 0);
+    node.bytesReceived += bytesReceived - (before?.bytesReceived ?? 0);
+  }
+}

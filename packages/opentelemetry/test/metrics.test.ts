@@ -1,0 +1,104 @@
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+import { useWorld } from '../../postloop/test/support/world.js';
+import { observeStats } from '../dist/index.js';
+import { Relay } from './actors.js';
+
+const world = useWorld();
+
+class Reader extends MetricReader {
+  async onShutdown() {}
+  async onForceFlush() {}
+}
+
+/** `collect` resolves to each metric's values, by node and group. */
+function observe(source, options = {}) {
+  const reader = new Reader();
+  const stop = observeStats(source, { meterProvider: new MeterProvider({ readers: [reader] }), ...options });
+  const collect = async () => {
+    const { resourceMetrics, errors } = await reader.collect();
+    expect(errors).toEqual([]);
+    const valuesOf = (points) => points.map(({ attributes, value }) => [Object.values(attributes).join(' '), value]);
+    const metrics = resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics);
+    return Object.fromEntries(metrics.map((m) => [m.descriptor.name, Object.fromEntries(valuesOf(m.dataPoints))]));
+  };
+  return { collect, stop };
+}
+
+const COUNTS = { queued: 0, queuedBytes: 0, handled: 1, failed: 0, busyMs: 0, running: [], isBlocked: false };
+const snapshot = (endpoints, pid = 1) => ({
+  ...{ name: 'n', address: 'a:1', pid, threads: 1, connections: [] },
+  endpoints: endpoints.map((endpoint) => ({ name: 'e', threadId: 1, ...COUNTS, ...endpoint })),
+});
+
+test("an env's endpoints are counted by group, and counts outlive them", async () => {
+  const env = await world.env({ name: 'app' });
+  const { collect } = observe(env);
+  const pool = await env.spawnPool(Relay, { name: 'pool', size: 2, loop: 'main' });
+  const unnamed = await env.spawn(Relay, { loop: 'main' });
+  await pool.broadcast.work();
+  await expect(unnamed.ask.fail()).rejects.toThrow();
+  expect(await collect()).toMatchObject({
+    'postloop.endpoints': { 'app pool': 2, 'app (unnamed)': 1 },
+    'postloop.messages.handled': { 'app pool': 2, 'app (unnamed)': 1 },
+  });
+  await env.stop(unnamed);
+  await (await env.spawn(Relay, { loop: 'main' })).ask.work();
+  await env.stop(pool);
+  expect(await collect()).toMatchObject({
+    'postloop.endpoints': { 'app pool': 0, 'app (unnamed)': 1 },
+    'postloop.messages.handled': { 'app pool': 2, 'app (unnamed)': 2 },
+    'postloop.turns.failed': { 'app pool': 0, 'app (unnamed)': 1 },
+  });
+});
+
+test('a cluster is reported node by node', async () => {
+  const cluster = await world.cluster({ nodes: 2 });
+  await (await cluster.nodes[1].spawn(Relay, { name: 'relay', loop: 'main' })).ask.work();
+  const metrics = await observe(cluster).collect();
+  expect(metrics['postloop.messages.handled']).toEqual({ 'node-1 relay': 1 });
+  expect(metrics['postloop.connections']).toEqual({ 'node-0': 1, 'node-1': 1 });
+  expect(metrics['postloop.network.received']['node-1']).toBeGreaterThan(0);
+  expect(metrics['postloop.nodes.unreachable']).toEqual({ '': 0 });
+});
+
+test('100,000 names make a bounded number of series, and none is left out of the sums', async () => {
+  const stats = async () => snapshot(Array.from({ length: 100_000 }, (_, n) => ({ name: `user-${n}` })));
+  const { 'postloop.endpoints': endpoints } = await observe({ stats }).collect();
+  expect(Object.keys(endpoints)).toHaveLength(101);
+  expect(endpoints['n (other)']).toBe(99_900);
+  const grouped = await observe({ stats }, { group: (name) => name.split('-')[0] }).collect();
+  expect(grouped['postloop.endpoints']).toEqual({ 'n user': 100_000 });
+});
+
+test('a count only grows, and nothing is counted twice, through silence, a blocked thread and restarts', async () => {
+  const steps = [
+    [[snapshot([{ handled: 5 }])], 5],
+    [[], 5],
+    [[snapshot([{ handled: 6 }])], 6],
+    [[snapshot([{ handled: 9, isBlocked: true }])], 6],
+    [[snapshot([{ handled: 8 }])], 8],
+    [[snapshot([{ handled: 10, threadId: 2 }])], 18],
+    [[snapshot([{ handled: 10, threadId: 2 }], 2)], 28],
+  ];
+  let nodes;
+  const { collect } = observe({ stats: async () => ({ nodes, unreachable: nodes.length > 0 ? [] : ['a:1'] }) });
+  for (const [next, total] of steps) {
+    nodes = next;
+    expect((await collect())['postloop.messages.handled']).toEqual({ 'n e': total });
+  }
+});
+
+test('stats are no longer taken once observing has stopped', async () => {
+  const stats = jest.fn(async () => snapshot([]));
+  const { collect, stop } = observe({ stats });
+  await collect();
+  stop();
+  await collect();
+  expect(stats).toHaveBeenCalledTimes(1);
+});
+
+test('a bad argument is named', () => {
+  expect(() => observeStats({})).toThrow('an env or a cluster');
+  expect(() => observe({ stats() {} }, { maxGroups: -1 })).toThrow('maxGroups');
+  expect(() => observe({ stats() {} }, { group: 'name' })).toThrow('group');
+});
