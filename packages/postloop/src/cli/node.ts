@@ -1,0 +1,146 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import type { Cluster } from '../cluster/cluster.js';
+import { FIND } from '../endpoint/endpoint.js';
+import type { RpcEnvOptions } from '../env/options.js';
+import { RpcEnv } from '../env/rpc-env.js';
+import { loadModule } from '../loader/load.js';
+import { moduleUrl } from '../loader/locate.js';
+import { invalid } from '../options.js';
+import type { EndpointClass, SpawnOptions } from '../station/spawn-request.js';
+import { closeTracer } from '../tracing.js';
+import { Exit } from './exit.js';
+import { type CommonFlags, credentialsFrom } from './flags.js';
+import { parseArgument } from './json.js';
+import { json, plain, print } from './output.js';
+
+export interface NodeFlags
+  extends CommonFlags, Pick<RpcEnvOptions, 'name' | 'host' | 'port' | 'advertiseHost' | 'threads'> {
+  readonly preload?: string[];
+  readonly loop?: SpawnOptions['loop'];
+  readonly restart?: boolean;
+  readonly shutdownTimeout: number;
+  readonly etcd?: string[];
+  readonly etcdCa?: Buffer;
+  readonly etcdCert?: Buffer;
+  readonly etcdKey?: Buffer;
+  readonly etcdUser?: string;
+  readonly cluster?: string;
+  readonly leaseTtl?: number;
+}
+
+interface Wanted {
+  readonly name: string;
+  readonly exportName: string;
+  readonly args: unknown[];
+}
+
+/** Hosts actors until a signal, or until one of them shuts the env down. */
+export async function node(path: string, actors: string[], flags: NodeFlags): Promise<Exit> {
+  const { name, host, port, advertiseHost, threads, preload = [], loop, restart } = flags;
+  const options = { name, host, port, advertiseHost, threads, preload, ...credentialsFrom(flags) };
+  const joinCluster = joinerFor(flags);
+  for (const module of preload) await loadModule(moduleUrl(module));
+  const module = moduleUrl(path);
+  const classes = await classesOf(module, path);
+  // A cluster decides for itself what runs where.
+  const wanted = (actors.length > 0 || joinCluster ? actors : [...classes.keys()]).map((text) =>
+    parseActor(text, classes),
+  );
+
+  const signalled = nextSignal();
+  const cluster = await joinCluster?.(options, [...classes.values()]);
+  const env = cluster?.env ?? (await RpcEnv.create(options));
+  const report = (event: string, text: string, details?: object): Promise<void> =>
+    print(flags.json ? json({ event, ...details }) : text);
+  const serve = async (): Promise<void> => {
+    const uris: string[] = [];
+    for (const { name, exportName, args } of wanted) {
+      uris.push((await env.spawn({ module, export: exportName }, { name, args, loop, restart })).uri);
+    }
+    const address = String(env.address);
+    const lines = [`Listening on ${address}`, ...uris.map((uri) => `  ${uri}`)];
+    await report('listening', lines.map(plain).join('\n'), { address, pid: process.pid, endpoints: uris });
+    await env.awaitTermination();
+  };
+  try {
+    const signal = await Promise.race([serve(), signalled]);
+    if (signal) void report('stopping', `Stopping on ${signal}. Send it again to end at once.`, { signal });
+  } finally {
+    await env.shutdown({ timeout: flags.shutdownTimeout });
+    await closeTracer();
+  }
+  await report('stopped', 'Stopped');
+  return Exit.Ok;
+}
+
+/** After the first signal none is handled, so a second one ends the process. */
+function nextSignal(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => {
+    const listener = (signal: NodeJS.Signals): void => {
+      process.off('SIGINT', listener).off('SIGTERM', listener);
+      resolve(signal);
+    };
+    process.on('SIGINT', listener).on('SIGTERM', listener);
+  });
+}
+
+/** The endpoint classes that a module exports, each under its first name. */
+async function classesOf(module: string, path: string): Promise<Map<string, EndpointClass>> {
+  if (!existsSync(new URL(module))) throw invalid(`There is no file ${path}`);
+  const exported = Object.entries(await loadModule(module)) as [string, EndpointClass | undefined][];
+  const classes = new Map<string, EndpointClass>();
+  for (const [name, Class] of exported.sort(([a], [b]) => Number(a === 'default') - Number(b === 'default'))) {
+    if (typeof Class !== 'function' || !(FIND in Object(Class.prototype))) continue;
+    if (![...classes.values()].includes(Class)) classes.set(name, Class);
+  }
+  if (classes.size === 0) throw invalid(`${path} exports no class that extends Actor or RpcEndpoint`);
+  return classes;
+}
+
+/** Reads `Class`, `name=Class` or `name=Class(arguments)`. */
+function parseActor(text: string, classes: Map<string, EndpointClass>): Wanted {
+  const [, name, exportName = text, list = ''] = /^(?:([^=(]+)=)?([^=(]+)(?:\((.*)\))?$/s.exec(text) ?? [];
+  if (!classes.has(exportName)) {
+    throw invalid(`'${exportName}' is not among the module's actor classes: ${[...classes.keys()].join(', ')}`);
+  }
+  const args = parseArgument(`[${list}]`);
+  if (!Array.isArray(args)) throw invalid(`The arguments in ${text} must be JSON values with commas between them`);
+  return { name: name ?? exportName, exportName, args };
+}
+
+type Join = (options: RpcEnvOptions, classes: EndpointClass[]) => Promise<Cluster>;
+
+/** Absent unless the flags name an etcd. */
+function joinerFor(flags: NodeFlags): Join | undefined {
+  const { etcd: hosts, etcdCa, etcdCert, etcdKey, etcdUser, cluster, leaseTtl } = flags;
+  if (!hosts) {
+    if (etcdCa ?? etcdCert ?? etcdKey ?? etcdUser ?? cluster ?? leaseTtl)
+      throw invalid("A cluster's flags need --etcd");
+    return undefined;
+  }
+  if ((etcdCert || etcdKey) && !(etcdCert && etcdKey && etcdCa)) {
+    throw invalid('A certificate for etcd needs all of --etcd-cert, --etcd-key and --etcd-ca');
+  }
+  const password = process.env.POSTLOOP_ETCD_PASSWORD;
+  if (etcdUser && password === undefined) throw invalid('--etcd-user needs its password in POSTLOOP_ETCD_PASSWORD');
+  const etcd = {
+    hosts: hosts.flatMap((list) => list.split(',')),
+    ...(etcdCa && { credentials: { rootCertificate: etcdCa, certChain: etcdCert, privateKey: etcdKey } }),
+    ...(etcdUser && { auth: { username: etcdUser, password } }),
+  };
+  const { EtcdCluster } = requireEtcd();
+  return (options, classes) => EtcdCluster.join({ ...options, etcd, cluster, leaseTtl, classes });
+}
+
+function requireEtcd(): { EtcdCluster: { join(options: object): Promise<Cluster> } } {
+  const fromProject = createRequire(join(process.cwd(), 'package.json'));
+  let file: string;
+  try {
+    file = fromProject.resolve('@postloop/etcd');
+  } catch {
+    throw invalid(`--etcd needs the package @postloop/etcd, which is not installed in ${process.cwd()}`);
+  }
+  return fromProject(file);
+}

@@ -1,0 +1,79 @@
+import type { ClusterStats } from '../cluster/cluster.js';
+import type { EndpointStats, EnvStats } from '../env/stats.js';
+import { isStuck } from './describe.js';
+
+export interface EndpointRates extends EndpointStats {
+  readonly node: string;
+  /** Seconds in turns per second, which concurrency can take above 1. */
+  readonly load: number;
+  readonly handledPerSecond: number;
+}
+
+export interface NodeRates extends Omit<EnvStats, 'endpoints' | 'connections'> {
+  readonly endpoints: number;
+  readonly connections: number;
+  readonly queued: number;
+  readonly load: number;
+  readonly handledPerSecond: number;
+  readonly bytesSentPerSecond: number;
+  readonly bytesReceivedPerSecond: number;
+}
+
+/** What happened between two surveys, busiest first. */
+export interface Rates {
+  readonly nodes: NodeRates[];
+  readonly endpoints: EndpointRates[];
+  readonly unreachable: string[];
+}
+
+export function ratesBetween(earlier: ClusterStats, later: ClusterStats, ms: number): Rates {
+  // A count that has fallen belongs to a new life, which began at zero.
+  const perSecond = (count: number, before = 0): number => ((count >= before ? count - before : count) * 1000) / ms;
+  const perNode = later.nodes.map(({ endpoints: current, connections, ...node }) => {
+    // Nothing is known of how long a node that was not in the last survey took to reach its counts.
+    const known = earlier.nodes.find(({ pid, address }) => pid === node.pid && address === node.address);
+    const lastOf = new Map((known?.endpoints ?? current).map((endpoint) => [endpoint.name, endpoint]));
+    const endpoints = current.map((endpoint) => {
+      const last = lastOf.get(endpoint.name);
+      const before = last?.threadId === endpoint.threadId || last?.threadId === undefined ? last : undefined;
+      const load = Math.max(timeInTurns(endpoint) - (before ? timeInTurns(before) : 0), 0) / ms;
+      return { ...endpoint, node: node.name, load, handledPerSecond: perSecond(endpoint.handled, before?.handled) };
+    });
+    const lastTo = new Map((known?.connections ?? connections).map((connection) => [connection.address, connection]));
+    const traffic = (count: 'bytesSent' | 'bytesReceived'): number =>
+      sum(connections, (connection) => perSecond(connection[count], lastTo.get(connection.address)?.[count]));
+    const totals: NodeRates = {
+      ...node,
+      endpoints: endpoints.length,
+      connections: connections.length,
+      queued: sum(endpoints, ({ queued }) => queued),
+      load: sum(endpoints, ({ load }) => load),
+      handledPerSecond: sum(endpoints, ({ handledPerSecond }) => handledPerSecond),
+      bytesSentPerSecond: traffic('bytesSent'),
+      bytesReceivedPerSecond: traffic('bytesReceived'),
+    };
+    return { totals, endpoints };
+  });
+  return {
+    nodes: perNode.map(({ totals }) => totals).sort(busiestFirst),
+    endpoints: perNode
+      .flatMap(({ endpoints }) => endpoints)
+      .sort((a, b) => Number(isStuck(b)) - Number(isStuck(a)) || busiestFirst(a, b)),
+    unreachable: later.unreachable,
+  };
+}
+
+/** `busyMs` has a turn only once that has ended, or has blocked its thread. */
+function timeInTurns({ busyMs, running, isBlocked }: EndpointStats): number {
+  return isBlocked ? busyMs : busyMs + sum(running, ({ ms }) => ms);
+}
+
+/** Loads that would print alike count as equal, so that rows do not jump about. */
+function busiestFirst(a: NodeRates | EndpointRates, b: NodeRates | EndpointRates): number {
+  const load = Math.round(b.load * 100) - Math.round(a.load * 100);
+  return load || b.queued - a.queued || b.handledPerSecond - a.handledPerSecond;
+}
+
+export function sum<Item>(items: readonly Item[], valueOf: (item: Item) => number): number {
+  return items.reduce((total, item) => total + valueOf(item), 0);
+}
