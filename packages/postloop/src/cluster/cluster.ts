@@ -1,11 +1,22 @@
 import type { Caller } from '../caller/caller.js';
 import { RpcEndpointRef } from '../caller/ref.js';
+import type { Endpoint } from '../endpoint/endpoint.js';
 import { Events, type RpcEnvEvents } from '../env/events.js';
 import type { RpcEnv } from '../env/rpc-env.js';
 import type { EnvStats } from '../env/stats.js';
 import type { Verifier } from '../env/verifier.js';
+import {
+  type AnyKeyedOptions,
+  declareKeyed,
+  type Keyed,
+  type KeyedClass,
+  type KeyedOptions,
+} from '../patterns/keyed.js';
+import { OpenAudience } from '../patterns/open-audience.js';
+import { Topic } from '../patterns/topic.js';
 import type { RpcAddress } from '../rpc-address.js';
 import type { StopOptions } from '../station/env-view.js';
+import type { ClassReference, Source, WithArgs } from '../station/spawn-request.js';
 import { PoolSpawner } from '../station/spawner.js';
 import { type Site, verifierOf } from '../wire/endpoint-id.js';
 
@@ -27,6 +38,7 @@ const STATS_TIMEOUT = 3000;
 export abstract class Cluster extends PoolSpawner implements AsyncDisposable {
   /** @internal */
   protected readonly events = new Events<ClusterEvents>();
+  readonly #audience = new OpenAudience((error) => this.env.core.reporter.endpointError({ error, isHandled: false }));
 
   /** @internal */
   constructor(
@@ -39,6 +51,21 @@ export abstract class Cluster extends PoolSpawner implements AsyncDisposable {
 
   /** @internal The nodes that can host endpoints. */
   protected abstract get sites(): readonly Site[];
+
+  /** Declares a class of which the cluster runs one actor for each key, built with the key before `args`. */
+  keyed<T extends Endpoint, Args extends unknown[]>(
+    Class: KeyedClass<T, Args>,
+    ...options: WithArgs<KeyedOptions, Args>
+  ): Promise<Keyed<T>>;
+  keyed<T = unknown>(reference: ClassReference, options?: AnyKeyedOptions): Promise<Keyed<T>>;
+  keyed(source: Source, options: AnyKeyedOptions = {}): Promise<unknown> {
+    return declareKeyed(this.caller, (kind) => this.env.core.directory.declare(kind), source, options);
+  }
+
+  /** A topic of the whole cluster. What a callback throws is an `endpointError`. */
+  topic<T = unknown>(name: string): Topic<T> {
+    return new Topic(name, this.caller, this.#audience);
+  }
 
   stop<T>(ref: RpcEndpointRef<T>, options?: StopOptions): Promise<void> {
     return this.env.stop(ref, options);

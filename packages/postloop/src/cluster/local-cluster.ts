@@ -12,6 +12,7 @@ import type { SpawnRequest } from '../station/spawn-request.js';
 import { now } from '../time/clock.js';
 import type { EndpointId, Site } from '../wire/endpoint-id.js';
 import { Cluster } from './cluster.js';
+import { LocalMembership, LocalRegistry } from './local-membership.js';
 import { LocalNode } from './local-node.js';
 
 /** The options of `LocalCluster.start`. Those of an env hold for the launcher and for every node. */
@@ -51,20 +52,32 @@ export class LocalCluster extends Cluster {
     });
     core.afterShutdown = removeDirectory;
     const settingsOf = (name: string): EnvSettings => ({ ...placed(name), name, portRetries: 0, replaceable: true });
+    const registry = new LocalRegistry(core.site, nodes);
+    const membership = new LocalMembership(core, registry.seat(), registry);
     const cluster = new LocalCluster(
       core,
+      registry,
       Array.from({ length: nodes }, (_, index) => settingsOf(`node-${index}`)),
     );
     const outcomes = await Promise.allSettled(cluster.nodes.map((node) => node.start()));
     const failure = outcomes.find((outcome) => outcome.status === 'rejected');
+    registry.open(failure ? [] : [...cluster.sites]);
+    await membership.ready;
     if (!failure) return cluster;
     await cluster.shutdown();
     throw failure.reason;
   }
 
-  private constructor(core: EnvCore, nodes: EnvSettings[]) {
+  private constructor(core: EnvCore, registry: LocalRegistry, nodes: EnvSettings[]) {
     super(new RpcEnv(core));
-    this.nodes = nodes.map((settings) => new LocalNode(core, settings, this.events));
+    this.nodes = nodes.map(
+      (settings, index) =>
+        new LocalNode(core, settings, this.events, {
+          seat: () => registry.seat(index),
+          roster: () => registry.roster(),
+          declare: (kind) => registry.declare(kind),
+        }),
+    );
     core.beforeShutdown = (deadline) => this.#stopNodes(deadline);
   }
 

@@ -12,7 +12,7 @@ import { finishesBy, now, pause } from '../time/clock.js';
 import { addressOf, type EndpointId, type Site, uriOf } from '../wire/endpoint-id.js';
 import type { ClusterEvents } from './cluster.js';
 import { NodeProcess } from './node-process.js';
-import type { LauncherApi, RELAYED } from './node-protocol.js';
+import type { LauncherApi, NodeRegistry, RELAYED } from './node-protocol.js';
 
 const BOOT_TIMEOUT = 30_000;
 /** How long after its deadline a node that is shutting down is killed, in ms. */
@@ -29,6 +29,7 @@ interface Supervised {
 export class LocalNode extends Spawner {
   readonly #launcher: EnvCore;
   readonly #events: Events<ClusterEvents>;
+  readonly #registry: NodeRegistry;
   readonly #closing = new AbortController();
   readonly #budget = new RestartBudget({ maxRestarts: Infinity });
   /** The endpoints spawned from here that are alive, each with what it takes to bring it back, if it restarts. */
@@ -41,11 +42,12 @@ export class LocalNode extends Spawner {
   #up!: Promise<void>;
 
   /** @internal */
-  constructor(launcher: EnvCore, settings: EnvSettings, events: Events<ClusterEvents>) {
+  constructor(launcher: EnvCore, settings: EnvSettings, events: Events<ClusterEvents>, registry: NodeRegistry) {
     super();
     this.#launcher = launcher;
     this.#settings = settings;
     this.#events = events;
+    this.#registry = registry;
   }
 
   /** Of the current process. A replacement has a new one. */
@@ -120,6 +122,7 @@ export class LocalNode extends Spawner {
 
   async #boot(): Promise<void> {
     const launcher: LauncherApi = {
+      ...this.#registry,
       relay: (...args) => this.#relay(...args),
       started: (request) => this.#started(request),
     };

@@ -11,7 +11,9 @@ import { Control } from '../station/control.js';
 import { STOP_TIMEOUT } from '../station/env-view.js';
 import type { SpawnRequest } from '../station/spawn-request.js';
 import { now } from '../time/clock.js';
+import { closeTracer } from '../tracing.js';
 import type { Site } from '../wire/endpoint-id.js';
+import { LocalMembership } from './local-membership.js';
 import { type LauncherApi, type NodeApi, ORPHAN_TIMEOUT, RELAYED } from './node-protocol.js';
 
 class Node implements NodeApi {
@@ -24,11 +26,16 @@ class Node implements NodeApi {
   private core: EnvCore | undefined;
 
   async boot(settings: EnvSettings, restore: SpawnRequest[]): Promise<Site> {
+    const seat = await this.launcher.remote.seat();
     const core = (this.core = await EnvCore.start(settings));
+    new LocalMembership(core, seat, this.launcher.remote);
     for (const name of RELAYED) core.reporter.events.on(name, (event) => this.relay(name, event));
     // A failure is relayed as the endpoint's termination.
     for (const request of restore) this.spawn(request).catch(() => {});
-    void core.awaitTermination().then(() => this.exit());
+    void core
+      .awaitTermination()
+      .then(closeTracer)
+      .then(() => this.exit());
     return core.site;
   }
 

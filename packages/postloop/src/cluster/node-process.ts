@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import { join } from 'node:path';
 import type { Revive } from '../codec/codec.js';
 import { nodeExecArgv } from '../loader/flags.js';
+import { ownFile } from '../loader/own-files.js';
 import { RpcError } from '../rpc-error.js';
 import { Control, type Remote } from '../station/control.js';
 import type { LauncherApi, NodeApi } from './node-protocol.js';
@@ -14,7 +14,7 @@ export class NodeProcess {
   private readonly child: ChildProcess;
 
   constructor(launcher: LauncherApi, revive: Revive) {
-    const child = (this.child = fork(join(__dirname, 'node-main.js'), {
+    const child = (this.child = fork(ownFile('cluster/node-main.js'), {
       execArgv: nodeExecArgv(),
       // Under `node --watch` this would have the child write reports of its own to the channel.
       env: { ...process.env, WATCH_REPORT_DEPENDENCIES: undefined },

@@ -1,6 +1,7 @@
 import type { EnvSettings } from '../env/options.js';
 import type { SpawnRequest } from '../station/spawn-request.js';
 import type { Site } from '../wire/endpoint-id.js';
+import type { Registry, Seat } from './local-membership.js';
 
 /**
  * What a launcher and its nodes say to each other over their IPC channel. Only this channel, which nobody else can
@@ -18,7 +19,13 @@ export interface NodeApi {
 /** The events of a node's env that its launcher hears of. */
 export const RELAYED = ['deadLetter', 'endpointError', 'restarted', 'terminated'] as const;
 
-export interface LauncherApi {
+/** What a node needs of its launcher for keyed actors and topics. */
+export interface NodeRegistry extends Registry {
+  /** Asked once by each process. */
+  seat(): Seat;
+}
+
+export interface LauncherApi extends NodeRegistry {
   relay(name: (typeof RELAYED)[number], event: object, isHandingOver: boolean): void;
   /** An endpoint that the launcher asked for has started. This comes before any news of its end. */
   started(request: SpawnRequest): void;

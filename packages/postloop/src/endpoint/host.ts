@@ -64,10 +64,6 @@ export class Host {
   }
 
   /** Waits until all that is queued has run, and each stream has had its last pull. */
-  drain(inbox: Inbox): Promise<void> {
-    return inbox.drain();
-  }
-
   remove(inbox: Inbox): void {
     inbox.close();
     this.hooked.delete(inbox);

@@ -72,6 +72,7 @@ export class EnvCore {
     const reporter = (this.reporter = new Reporter(this));
     const home: Home = {
       spawn: (request, parent) => this.spawn(request, false, parent),
+      declare: (kind) => this.directory.declare(kind),
       shutdown: (timeout) => void this.shutdown(timeout),
       deadLetter: (letter) => reporter.deadLetter(letter),
       endpointError: (report) => reporter.endpointError(report),

@@ -2,6 +2,8 @@ import { Destination } from '../dispatch/destination.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import type { Lane } from '../dispatch/lane.js';
 import type { Transport } from '../net/transport.js';
+import { invalid } from '../options.js';
+import type { Kind } from '../patterns/kind.js';
 import { RpcError } from '../rpc-error.js';
 import type { Site } from '../wire/endpoint-id.js';
 import { type Fault, faultOf } from '../wire/notes.js';
@@ -16,6 +18,13 @@ export interface Resolver {
   readonly siteKey: string;
   /** Starts every name that is this resolver's. */
   readonly prefix: string;
+  /** The other env that has the name, as far as is known without asking. */
+  ownerOf(name: string): Site | undefined;
+  /** Why peers' calls to the resolver's names are refused at present, if they are. */
+  refusalForPeers(): Fault | undefined;
+  /** Resolves when the name is gone for good, or when `signal` aborts. */
+  ended(name: string, signal: AbortSignal): Promise<undefined>;
+  declare(kind: Kind): Promise<void>;
   /**
    * Called when a call finds no endpoint of that name here; it and later calls are held in order meanwhile. Resolves
    * to the env that the calls should go on to, or to nothing to have them routed afresh, as after spawning the
@@ -49,9 +58,24 @@ export class Directory {
     if (!transport.ownKeys.has(site.key) && site.key !== this.resolver?.siteKey) return transport.peerAt(site);
     const registration = supervisor.registrations.get(name);
     if (registration) return registration;
-    if (this.resolves(name)) return lane.via ? transport.peerAt(lane.via) : this.resolve(name, lane);
+    if (this.resolves(name)) return this.follow(lane, this.resolver!);
     if (supervisor.closing.signal.aborted) return ENV_STOPPED;
     return supervisor.epitaph(name) ?? (name.startsWith(this.generatedPrefix) ? STOPPED : NOT_FOUND);
+  }
+
+  /** Tells the cluster of a kind of keyed actors, and resolves to the site key that their refs bear. */
+  async declare(kind: Kind): Promise<string> {
+    if (!this.resolver) throw invalid('Keyed actors need a cluster, and this env is in none');
+    await this.resolver.declare(kind);
+    return this.resolver.siteKey;
+  }
+
+  /** Fails the calls to the resolver's names that `site` has not answered, so that later ones need not wait for it. */
+  abandon(site: Site, fault: Fault): void {
+    const legs = this.transport.allPeers.find(({ keys }) => keys.has(site.key))?.legs ?? [];
+    const doomed = new Destination();
+    doomed.legs = new Set([...legs].filter(({ lane }) => this.resolves(lane.to.name)));
+    this.dispatcher.cutOff(doomed, fault);
   }
 
   /** Has the lanes that the resolver sent to other envs ask it again, if `hasMoved` says so of their name. */
@@ -65,6 +89,17 @@ export class Directory {
       for (const { lane } of moved) lane.via = undefined;
       if (moved.length > 0) this.dispatcher.release(peer);
     }
+  }
+
+  /** A peer's lane is passed on only to an owner that the resolver has just confirmed. */
+  private follow(lane: Lane, resolver: Resolver): Destination | Fault {
+    const { name } = lane.to;
+    const { remote } = lane.junction;
+    const refusal = remote && resolver.refusalForPeers();
+    if (refusal) return refusal;
+    const owner = resolver.ownerOf(name);
+    lane.via = !remote || owner?.key === lane.via?.key ? owner : undefined;
+    return lane.via ? this.transport.peerAt(lane.via) : this.resolve(name, lane);
   }
 
   private resolve(name: string, { junction }: Lane): Destination {

@@ -30,6 +30,7 @@ export default function work({ settings, signpost, ...end }: WorkerTask): Promis
   );
   const home: Home = {
     spawn: (request, parent) => control.remote.spawn(withoutClass(request), parent),
+    declare: (kind) => control.remote.declare(kind),
     shutdown: (timeout) => control.remote.shutdown(timeout),
     deadLetter: (letter) => void control.remote.deadLetter(letter),
     endpointError: (report: ErrorReport) => {

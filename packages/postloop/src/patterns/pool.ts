@@ -25,6 +25,12 @@ function isRoute(route: unknown): boolean {
   return integer(0)[0](key) && typeof field === 'string' && Object.keys(others).length === 0;
 }
 
+/** Whether what came in a message makes a pool. */
+export function isPool(members: unknown, route: unknown): boolean {
+  const isRef = (member: unknown): boolean => member instanceof RpcEndpointRef;
+  return Array.isArray(members) && members.length > 0 && members.every(isRef) && isRoute(route);
+}
+
 export const POOL_RULES: Rules<PoolOptions> = {
   size: integer(1, 65536),
   route: [isRoute, "'least-busy', 'round-robin' or { key: argumentIndex, field? }"],

@@ -2,8 +2,10 @@ import type { ResourceLimits } from 'node:worker_threads';
 import type { Endpoint } from '../endpoint/endpoint.js';
 import { type ClassLocation, locate } from '../loader/locate.js';
 import { ARRAY, checkOptions, DELAY, DURATION, integer, invalid, OBJECT, oneOf, type Rules } from '../options.js';
+import { KEYED } from '../patterns/kind.js';
 import { BUILT_IN, isBuiltIn } from '../wire/endpoint-id.js';
 import { pack, type Parcel } from '../wire/parcel.js';
+import type { Terms } from './tenancy.js';
 
 /** A class that a worker or a node can find: `static readonly module = import.meta.url`, or `__filename`. */
 export interface EndpointClass<T = Endpoint, Args extends unknown[] = never[]> {
@@ -60,10 +62,15 @@ export interface SpawnRequest extends SpawnOptions {
   readonly args: Parcel;
   /** The class itself, which is dropped when the request leaves its thread. */
   readonly Class?: EndpointClass | undefined;
+  /** Present if the endpoint belongs to the cluster, and this node only runs it. */
+  readonly terms?: Terms;
 }
 
 export const SPAWN_RULES: Rules<AnySpawnOptions> = {
-  name: [(name) => typeof name === 'string' && !isBuiltIn(name), `a string that does not start with '${BUILT_IN}'`],
+  name: [
+    (name) => typeof name === 'string' && !isBuiltIn(name) && !name.startsWith(KEYED),
+    `a string that does not start with '${BUILT_IN}' or '${KEYED}'`,
+  ],
   args: ARRAY,
   loop: oneOf('shared', 'dedicated', 'main'),
   concurrency: integer(1),

@@ -2,28 +2,37 @@ import { threadId } from 'node:worker_threads';
 import { Caller, type CallerSettings } from '../caller/caller.js';
 import type { Endpoint } from '../endpoint/endpoint.js';
 import { type ConnectionHook, type ErrorReport, Host, overrides } from '../endpoint/host.js';
+import type { Inbox } from '../endpoint/inbox.js';
 import type { Signpost } from '../endpoint/signpost.js';
 import { explainAddon, loadClass, loadModule } from '../loader/load.js';
+import type { Kind as ActorKind } from '../patterns/kind.js';
+import { RpcError } from '../rpc-error.js';
 import { now } from '../time/clock.js';
-import type { EndpointId } from '../wire/endpoint-id.js';
+import { type EndpointId, siteNamed } from '../wire/endpoint-id.js';
 import { type Batch, Envelope, Kind } from '../wire/envelope.js';
 import type { Link } from '../wire/link.js';
 import type { ReturnedLetter } from '../wire/notes.js';
 import { Outbox } from '../wire/outbox.js';
 import { unpack } from '../wire/parcel.js';
 import { EndpointEnv } from './endpoint-env.js';
+import { Lease } from './lease.js';
 import { revive } from './revive.js';
 import type { SpawnRequest } from './spawn-request.js';
+import { LAPSED, Tenancy, type Terms } from './tenancy.js';
 
 export interface StationSettings extends CallerSettings {
   readonly threads: number;
   /** The URLs of modules to load on each thread before its first endpoint. */
   readonly preload: readonly string[];
+  /** The memory of the env's `Lease`, which its first station makes. */
+  readonly lease?: SharedArrayBuffer;
 }
 
 /** What a station asks of its env's main thread. */
 export interface Home {
   spawn(request: SpawnRequest, parent: string): Promise<EndpointId>;
+  /** Resolves to the site key that the kind's refs bear. */
+  declare(kind: ActorKind): Promise<string>;
   shutdown(timeout: number): unknown;
   deadLetter(letter: ReturnedLetter): void;
   endpointError(report: ErrorReport): void;
@@ -48,16 +57,22 @@ export interface InboxReport {
 export class Station {
   readonly caller: Caller;
   readonly host: Host;
+  readonly settings: StationSettings;
+  readonly lease: Lease;
+  /** The fencing numbers of the actors that run here for a cluster. */
+  readonly fences = new WeakMap<Inbox, number>();
   /** The requests that are still loading, by name. One that is removed meanwhile is never built. */
   private readonly loading = new Map<string, SpawnRequest>();
   private preloaded: Promise<unknown> | undefined;
 
   constructor(
-    readonly settings: StationSettings,
+    settings: StationSettings,
     link: Link,
     readonly home: Home,
     signpost: Signpost,
   ) {
+    this.lease = new Lease(settings.lease);
+    this.settings = { ...settings, lease: this.lease.memory };
     this.caller = new Caller(
       settings,
       new Outbox(link),
@@ -89,7 +104,10 @@ export class Station {
       // The request may be used again, so this instance gets buffers of its own.
       const attachments = request.args.attachments.map((buffer) => buffer.slice(0));
       const args = unpack({ ...request.args, attachments }, this.caller.revive) as never[];
-      return await this.adopt(name, durable, new Class(...args) as Endpoint, request.concurrency);
+      const { terms, concurrency } = request;
+      if (terms && !this.lease.holds(terms.term)) throw new RpcError(LAPSED.code, LAPSED.reason);
+      if (terms?.key !== undefined) args.unshift(terms.key as never);
+      return await this.adopt(name, durable, new Class(...args) as Endpoint, concurrency, terms);
     } catch (error) {
       throw explainAddon(error);
     } finally {
@@ -98,14 +116,19 @@ export class Station {
   }
 
   /** Gives an inbox to an object that exists, and runs its `onStart`. */
-  async adopt(name: string, durable: boolean, endpoint: Endpoint, concurrency = 1): Promise<Started> {
-    await this.host.add({ site: this.settings.site, name, durable }, endpoint, concurrency).start();
+  async adopt(name: string, durable: boolean, endpoint: Endpoint, concurrency = 1, terms?: Terms): Promise<Started> {
+    const site = terms ? siteNamed(terms.siteKey) : this.settings.site;
+    const inbox = this.host.add({ site, name, durable }, endpoint, concurrency);
+    if (terms) {
+      this.fences.set(inbox, terms.fence);
+      new Tenancy(inbox, this.lease, terms).begin();
+    }
+    await inbox.start();
     return { hasOnStop: overrides(endpoint, 'onStop') };
   }
 
   async drain(name: string): Promise<void> {
-    const inbox = this.host.inboxes.get(name);
-    if (inbox) await this.host.drain(inbox);
+    await this.host.inboxes.get(name)?.drain();
   }
 
   async stop(name: string): Promise<void> {

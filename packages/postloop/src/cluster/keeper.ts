@@ -1,0 +1,226 @@
+import { clearTimeout } from 'node:timers';
+import type { EnvCore } from '../env/core.js';
+import type { Resolver } from '../env/directory.js';
+import { hashOf } from '../patterns/hash.js';
+import { isSingle, KEYED, type Kind, parseName } from '../patterns/kind.js';
+import { RpcError } from '../rpc-error.js';
+import { STOP_TIMEOUT } from '../station/env-view.js';
+import type { Lease } from '../station/lease.js';
+import type { SpawnRequest } from '../station/spawn-request.js';
+import { LAPSED } from '../station/tenancy.js';
+import { now, pause, startTimer } from '../time/clock.js';
+import type { Site } from '../wire/endpoint-id.js';
+import type { Fault } from '../wire/notes.js';
+import { pack } from '../wire/parcel.js';
+import type { Membership, Ownership } from './membership.js';
+import { drainPeers } from './round.js';
+import { Shard } from './shard.js';
+
+const IDLE_TIMEOUT = 600_000;
+/** How long, in ms, calls wait for a key that has no owner, unless something changes meanwhile. */
+const PATIENCE = 30_000;
+/** The wait, in ms, after a view could not be refreshed. */
+const RETRY = 100;
+/** How long, in ms, the actors of a lost lease have to refuse what is queued for them. */
+const LAPSE_GRACE = 500;
+
+const EVICTED: Fault = { code: 'RPC_CONNECTION', reason: 'the node that owned its key has left the cluster' };
+
+/** One process's part in keyed actors, on any cluster: it finds each key's owner, and runs the keys that it owns. */
+export class Keeper implements Resolver, Ownership {
+  readonly prefix = KEYED;
+  readonly siteKey: string;
+  readonly now = now;
+  /** When handovers must be over, once the env is shutting down. */
+  deadline = Infinity;
+  private readonly lease: Lease;
+  private readonly shards = new Map<string, Shard>();
+  /** Who waits for news of each shard. */
+  private readonly waiting = new Map<string, Set<() => void>>();
+  private isLeased = false;
+
+  constructor(
+    protected readonly core: EnvCore,
+    private readonly membership: Membership,
+  ) {
+    this.siteKey = `cluster ${membership.id}`;
+    this.lease = core.loops.main.station.lease;
+    this.lease.turnOver();
+    core.directory.resolver = this;
+    core.supervisor.closing.signal.addEventListener('abort', () => this.wakeAll());
+  }
+
+  async declare(kind: Kind): Promise<void> {
+    await this.membership.declare(kind);
+  }
+
+  /** By the time the node has a lease again, a peer may have sent later calls elsewhere. So none is held for then. */
+  refusalForPeers(): Fault | undefined {
+    return this.lease.holds() ? undefined : LAPSED;
+  }
+
+  ownerOf(name: string): Site | undefined {
+    const shard = this.shardOf(name);
+    const owner = this.shards.has(shard) ? undefined : this.membership.ownerOf(shard);
+    return owner?.key === this.core.site.key ? undefined : owner;
+  }
+
+  async resolve(name: string, isFromPeer: boolean): Promise<Site | undefined> {
+    if (this.core.supervisor.closing.signal.aborted) throw new RpcError('RPC_ENV_STOPPED', 'its env is shutting down');
+    const id = this.shardOf(name);
+    const { kind: kindName } = parseName(name);
+    const isOwn = this.shards.has(id);
+    const isKnown = (): boolean => this.membership.kindOf(kindName) !== undefined;
+    // Two nodes whose views lag could otherwise pass a lane back and forth.
+    const mustRefresh = isOwn ? !isKnown() : isFromPeer || (isSingle(name) && !isKnown());
+    if (mustRefresh && !(await this.refreshed(id))) return undefined;
+    if (mustRefresh && !isKnown() && (isOwn || isSingle(name))) throw unknownKind(kindName);
+
+    const owner = this.ownerOf(name);
+    if (owner) return owner;
+    const shard = this.shards.get(id);
+    if (!shard?.isOpen || !this.lease.holds()) await this.awaitOwner(id);
+    else if (isKnown()) {
+      // Once the name is taken its calls wait there, and are told there if the start fails.
+      const started = this.start(name, shard);
+      if (this.core.supervisor.registrations.has(name)) started.catch(() => {});
+      else await started;
+    }
+    return undefined;
+  }
+
+  async ended(name: string, signal: AbortSignal): Promise<undefined> {
+    if (!isSingle(name)) return new Promise((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
+    while (!signal.aborted && !(await this.refreshed(name)));
+    while (!signal.aborted && this.membership.kindOf(name)) await this.news(name, signal);
+    return undefined;
+  }
+
+  renew(since: number, ms: number): boolean {
+    if (this.isLeased && !this.lease.holds()) return false;
+    this.isLeased = true;
+    this.lease.extend(since + ms);
+    return true;
+  }
+
+  take(shard: string, fence: number): void {
+    this.shards.set(shard, new Shard(fence, this.core.supervisor));
+    this.wake(shard);
+  }
+
+  async release(id: string): Promise<void> {
+    const shard = this.shards.get(id);
+    if (!shard) return;
+    await (shard.emptied ??= shard.empty(Math.min(now() + STOP_TIMEOUT, this.deadline), () => this.wake(id)));
+    if (this.shards.get(id) === shard) this.shards.delete(id);
+  }
+
+  lapse(): void {
+    this.isLeased = false;
+    this.lease.turnOver();
+    for (const shard of this.shards.values()) void shard.stopAll(now() + LAPSE_GRACE);
+    this.shards.clear();
+    this.wakeAll();
+  }
+
+  recover(): Promise<void> {
+    return drainPeers(this.core);
+  }
+
+  changed(lost: readonly Site[]): void {
+    const { directory } = this.core;
+    for (const site of lost) directory.abandon(site, EVICTED);
+    directory.reresolve((name, via) => this.ownerOf(name)?.key !== via.key);
+    this.wakeAll();
+  }
+
+  /** The URL of the file that a kind's class is loaded from. */
+  protected moduleOf(kind: Kind): string {
+    return kind.module!;
+  }
+
+  /** An actor has gone while its shard stays. */
+  protected onGone(_name: string): void {}
+
+  /** The shard of that name, if actors can start in it now. */
+  protected openShard(id: string): Shard | undefined {
+    const shard = this.shards.get(id);
+    return shard?.isOpen && this.lease.holds() ? shard : undefined;
+  }
+
+  /** Takes the name at once, unless it fails at once. */
+  protected start(name: string, shard: Shard): Promise<unknown> {
+    const { core, siteKey, lease } = this;
+    const { registrations } = core.supervisor;
+    if (registrations.has(name)) return Promise.resolve();
+    const { kind: kindName, key } = parseName(name);
+    const kind = this.membership.kindOf(kindName)!;
+    const { idleTimeout = key === undefined ? Infinity : IDLE_TIMEOUT, ...recipe } = kind.recipe ?? { args: pack([]) };
+    const request: SpawnRequest = {
+      ...recipe,
+      name,
+      location: { module: this.moduleOf(kind), export: kind.export },
+      terms: { siteKey, key, idleTimeout, fence: shard.fence, term: lease.term },
+    };
+    // An actor without a key ends for good when it stops.
+    if (key === undefined) shard.isOpen = false;
+    const started = core.spawn(request);
+    const registration = registrations.get(name);
+    if (registration) {
+      shard.add(registration, () => !shard.emptied && lease.holds(request.terms!.term) && this.onGone(name));
+    }
+    return started;
+  }
+
+  protected async awaitOwner(shard: string): Promise<void> {
+    const controller = new AbortController();
+    const timer = startTimer(PATIENCE, () => controller.abort());
+    await this.news(shard, controller.signal);
+    clearTimeout(timer);
+    if (controller.signal.aborted) throw new RpcError('RPC_CONNECTION', `no node has owned it for ${PATIENCE} ms`);
+  }
+
+  private shardOf(name: string): string {
+    return isSingle(name) ? name : String(hashOf(name) % this.membership.shards);
+  }
+
+  /** Whether the view could be brought up to date before other news came. */
+  private async refreshed(shard: string): Promise<boolean> {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const fresh = this.membership.refresh().then(
+      () => true,
+      () => pause(RETRY, signal).then(() => false),
+    );
+    const isFresh = await Promise.race([fresh, this.news(shard, signal).then(() => false)]);
+    controller.abort();
+    return isFresh;
+  }
+
+  private news(shard: string, signal: AbortSignal): Promise<void> {
+    const waiters = this.waiting.get(shard) ?? new Set();
+    return new Promise((resolve) => {
+      const waiter = (): void => {
+        if (waiters.delete(waiter) && waiters.size === 0) this.waiting.delete(shard);
+        signal.removeEventListener('abort', waiter);
+        resolve();
+      };
+      this.waiting.set(shard, waiters.add(waiter));
+      signal.addEventListener('abort', waiter);
+    });
+  }
+
+  private wake(shard: string): void {
+    this.waiting.get(shard)?.forEach((waiter) => waiter());
+  }
+
+  private wakeAll(): void {
+    for (const shard of this.waiting.keys()) this.wake(shard);
+  }
+}
+
+function unknownKind(name: string): RpcError {
+  return isSingle(name)
+    ? new RpcError('RPC_ENDPOINT_STOPPED', 'it has stopped for good')
+    : new RpcError('RPC_ENDPOINT_NOT_FOUND', `the cluster has no keyed actors named '${name}'`);
+}

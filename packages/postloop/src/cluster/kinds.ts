@@ -1,0 +1,29 @@
+import { fileURLToPath } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
+import { invalid } from '../options.js';
+import type { Kind, NamedClass } from '../patterns/kind.js';
+import { RpcError } from '../rpc-error.js';
+
+/** Throws unless `later` means the same as the declaration that already has its name. */
+export function checkAgrees(earlier: Kind, later: Kind): void {
+  checkSameClass(later.name, earlier, later, "Give one of them another 'name'");
+  if (!later.recipe || isDeepStrictEqual(comparable(earlier), comparable(later))) return;
+  throw invalid(
+    `The keyed actors '${later.name}' are already declared with other options or args. ` +
+      "Give the same ones, or none, or another 'name'",
+  );
+}
+
+export function checkSameClass(name: string, one: NamedClass, other: NamedClass, advice: string): void {
+  if (one.export === other.export && one.module === other.module) return;
+  const [first, second] = [one, other].map((named) => `${named.export} of ${fileURLToPath(named.module!)}`);
+  throw new RpcError('RPC_NAME_TAKEN', `Two classes go by the name '${name}': ${first}, and ${second}. ${advice}`);
+}
+
+/** Bytes that came from another realm differ in their prototype, so they are compared as text. */
+function comparable({ recipe }: Kind): object | undefined {
+  if (!recipe) return undefined;
+  const { bytes, attachments } = recipe.args;
+  const parts = [bytes, ...attachments.map((buffer) => new Uint8Array(buffer))];
+  return { ...recipe, args: parts.map((part) => Buffer.from(part).toString('latin1')) };
+}

@@ -1,0 +1,49 @@
+import type { Registration } from '../env/registration.js';
+import type { Supervisor } from '../env/supervisor.js';
+import { finishesBy, now } from '../time/clock.js';
+
+/** How long, in ms, a handover first holds calls back before it suspects that a stopping actor waits for one. */
+const FIRST_PATIENCE = 250;
+
+/** A shard that this node owns, and its live actors. */
+export class Shard {
+  /** Whether actors may start. */
+  isOpen = true;
+  /** Set once it is being given up. */
+  emptied: Promise<void> | undefined;
+  readonly actors = new Set<Registration>();
+
+  constructor(
+    readonly fence: number,
+    private readonly supervisor: Supervisor,
+  ) {}
+
+  add(registration: Registration, onGone: () => void): void {
+    this.actors.add(registration);
+    void registration.untilGone().then(() => {
+      this.actors.delete(registration);
+      onGone();
+    });
+  }
+
+  /**
+   * Stops every actor. A handler that is still running may be waiting for an actor of this same shard, which could
+   * start nowhere. So a slow round opens the shard again, and the next one waits twice as long.
+   */
+  async empty(deadline: number, onOpen: () => void): Promise<void> {
+    for (let patience = FIRST_PATIENCE; ; patience *= 2) {
+      this.isOpen = false;
+      if (this.actors.size === 0) return;
+      const stopped = this.stopAll(deadline);
+      if (!(await finishesBy(now() + patience, stopped)) && now() < deadline) {
+        this.isOpen = true;
+        onOpen();
+      }
+      await stopped;
+    }
+  }
+
+  stopAll(deadline: number): Promise<unknown> {
+    return Promise.all([...this.actors].map((actor) => this.supervisor.stop(actor, deadline)));
+  }
+}

@@ -1,0 +1,144 @@
+import { RpcEndpointRef } from '../caller/ref.js';
+import { Actor } from '../endpoint/actor.js';
+import type { EnvCore } from '../env/core.js';
+import { RpcError } from '../rpc-error.js';
+import { BUILT_IN, type EndpointId, type Site } from '../wire/endpoint-id.js';
+import type { Fault } from '../wire/notes.js';
+import type { Parcel } from '../wire/parcel.js';
+
+export const TOPIC_HUB = `${BUILT_IN}topics`;
+
+/** Roughly what a queued message costs in memory besides its bytes. */
+const OVERHEAD = 256;
+const BATCH_BYTES = 256 * 1024;
+
+/** What a subscriber takes at a time: the count of messages dropped since it last did, and the next ones. */
+export type Delivery = [missed: number, messages: Parcel[]];
+
+export function hubAt(site: Site): EndpointId {
+  return { site, name: TOPIC_HUB, durable: site.replaceable };
+}
+
+/** What one subscriber has yet to take. */
+class Mailbox {
+  bytes = 0;
+  missed = 0;
+  /** Set while the subscriber waits for a message. */
+  wake: (() => void) | undefined;
+  private incoming: Parcel[] = [];
+  /** Older than `incoming`, and in reverse. */
+  private outgoing: Parcel[] = [];
+
+  put(message: Parcel): void {
+    this.incoming.push(message);
+    this.bytes += weightOf(message);
+    this.wake?.();
+    this.wake = undefined;
+  }
+
+  /** Takes up to `most` bytes, and one message at least. */
+  take(most: number): Delivery {
+    if (this.outgoing.length === 0) [this.outgoing, this.incoming] = [this.incoming.reverse(), []];
+    const { missed, outgoing } = this;
+    const messages: Parcel[] = [];
+    for (let next; (next = outgoing.at(-1)) && ((most -= weightOf(next)) >= 0 || messages.length === 0);) {
+      messages.push(outgoing.pop()!);
+      this.bytes -= weightOf(next);
+    }
+    this.missed = 0;
+    return [missed, messages];
+  }
+}
+
+/**
+ * An env's part in its cluster's topics. It passes what its own threads publish to every hub, and keeps what arrives
+ * for its own subscribers. No hub is in charge of a topic, so one that leaves takes only its own subscribers along.
+ */
+export class TopicHub extends Actor {
+  readonly #core: EnvCore;
+  readonly #hubs: () => readonly Site[];
+  readonly #ready: Promise<void> | undefined;
+  readonly #topics = new Map<string, Map<string, Mailbox>>();
+
+  /** `hubs` lists the envs that get every publication, once `ready` has resolved. */
+  constructor(core: EnvCore, hubs: () => readonly Site[], ready?: Promise<void>) {
+    super();
+    this.#core = core;
+    this.#hubs = hubs;
+    this.#ready = ready;
+  }
+
+  override onStart(): Promise<void> | undefined {
+    return this.#ready;
+  }
+
+  publish(topic: string, message: Parcel): void {
+    this.deliver(topic, message);
+    for (const site of this.#hubs()) {
+      if (site.key === this.#core.site.key) continue;
+      try {
+        this.#core.caller.laneTo(hubAt(site)).send('deliver', [topic, message], {});
+      } catch (error) {
+        const { code, message: why } = error as RpcError;
+        this.#report(site, { code, reason: `a node misses a message of the topic '${topic}'. ${why}` });
+      }
+    }
+  }
+
+  deliver(topic: string, message: Parcel): void {
+    const { site } = this.#core;
+    for (const mailbox of this.#topics.get(topic)?.values() ?? []) {
+      if (mailbox.bytes === 0 || mailbox.bytes + weightOf(message) <= site.maxQueuedBytes) mailbox.put(message);
+      else if (mailbox.missed++ === 0) {
+        const behind = `is maxQueuedBytes (${site.maxQueuedBytes}) behind, and misses messages until it catches up`;
+        this.#report(site, { code: 'RPC_OVERLOADED', reason: `a subscriber to the topic '${topic}' ${behind}` });
+      }
+    }
+  }
+
+  /** Where this env's threads subscribe: here, or at some node if others do not publish to this env. */
+  home(): RpcEndpointRef<TopicHub> {
+    const { site, caller } = this.#core;
+    const hubs = this.#hubs();
+    const home = hubs.find(({ key }) => key === site.key) ?? hubs[Math.floor(Math.random() * hubs.length)];
+    if (!home) throw new RpcError('RPC_CONNECTION', 'There is no node in the cluster to subscribe at');
+    return new RpcEndpointRef(caller, hubAt(home));
+  }
+
+  /** Keeps a mailbox for as long as the asker waits, which a dead thread or process does not. */
+  hold(topic: string, subscriber: string): Promise<void> {
+    const { signal } = this.context;
+    const mailboxes = this.#topics.get(topic) ?? new Map<string, Mailbox>();
+    const mailbox = new Mailbox();
+    this.#topics.set(topic, mailboxes.set(subscriber, mailbox));
+    const left = new Promise((resolve) => (signal.aborted ? resolve(0) : signal.addEventListener('abort', resolve)));
+    return this.context.defer(
+      left.then(() => {
+        mailbox.wake?.();
+        mailboxes.delete(subscriber);
+        if (mailboxes.size === 0) this.#topics.delete(topic);
+      }),
+    );
+  }
+
+  subscribers(topic: string): number {
+    return this.#topics.get(topic)?.size ?? 0;
+  }
+
+  /** Answers once there is a message. */
+  take(topic: string, subscriber: string, maxMessageSize: number): Delivery | Promise<Delivery> {
+    const mailbox = this.#topics.get(topic)?.get(subscriber);
+    if (!mailbox) return [0, []];
+    const take = (): Delivery => mailbox.take(Math.min(BATCH_BYTES, maxMessageSize, this.#core.site.maxMessageSize));
+    if (mailbox.bytes > 0) return take();
+    return this.context.defer(new Promise<void>((resolve) => (mailbox.wake = resolve)).then(take));
+  }
+
+  #report(site: Site, refusal: Fault): void {
+    this.#core.reporter.deadLetter({ to: hubAt(site), method: 'publish', isTraced: false, refusal });
+  }
+}
+
+function weightOf({ bytes, attachments }: Parcel): number {
+  return attachments.reduce((sum, buffer) => sum + buffer.byteLength, bytes.length + OVERHEAD);
+}
