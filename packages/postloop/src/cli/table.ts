@@ -5,7 +5,7 @@ export interface Column<Row> {
   readonly cell: (row: Row) => unknown;
   /** Numbers line up on the right. */
   readonly isNumber?: boolean;
-  /** How narrow it may be cut when room is short. By default it is never cut. */
+  /** How narrow it may be cut when room is short: in the middle, as names often differ only at the end. */
   readonly least?: number;
   /** Whether it is left out if cutting is not enough. Those on the right go first. */
   readonly isOptional?: boolean;
@@ -24,15 +24,17 @@ function widthOf(text: string): number {
   return width;
 }
 
-/** Inert text, cut to at most `width` cells. */
-export function clip(text: string, width: number): string {
+/** Inert text, cut to at most `width` cells, of which up to `tail` are those it ends with. */
+export function clip(text: string, width: number, tail = 0): string {
   if (widthOf(text) <= width) return text;
-  let kept = '';
-  for (const { segment } of segmenter.segment(text)) {
-    if (widthOf(kept + segment) >= width) break;
-    kept += segment;
-  }
-  return `${kept}…`;
+  const segments = Array.from(segmenter.segment(text), ({ segment }) => segment);
+  const end = fitting(segments.toReversed(), tail).reverse().join('');
+  return `${fitting(segments, width - 1 - widthOf(end)).join('')}…${end}`;
+}
+
+function fitting(segments: string[], room: number): string[] {
+  const count = segments.findIndex((segment) => (room -= widthOf(segment)) < 0);
+  return segments.slice(0, count);
 }
 
 /** A line of titles and a line for each row, none wider than `room`. Every cell is made inert. */
@@ -55,7 +57,7 @@ export function table<Row>(columns: readonly Column<Row>[], rows: readonly Row[]
   }
   return Array.from({ length: rows.length + 1 }, (_, index) => {
     const line = laid.map(({ cells, width, isNumber }) => {
-      const text = clip(cells[index]!, width);
+      const text = clip(cells[index]!, width, Math.floor(width / 3));
       const padding = ' '.repeat(width - widthOf(text));
       return isNumber ? padding + text : text + padding;
     });

@@ -78,7 +78,8 @@ export class Target {
 
   private async lookUp(address: string, name: string): Promise<RpcEndpointRef | undefined> {
     const id = await this.verifierAt(address).ask.lookUp(name);
-    return id && this.refTo({ ...id, durable: false });
+    // The address that the env advertises may not be one that reaches it from here, as through a tunnel.
+    return id && this.refTo({ site: siteAt(address), name, durable: false });
   }
 
   private verifierAt(address: string): RpcEndpointRef<Verifier> {

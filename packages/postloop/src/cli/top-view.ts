@@ -15,7 +15,7 @@ const percent = (load: number): string => `${Math.round(load * 100)}%`;
 
 const LOAD_COLUMNS: Column<NodeRates | EndpointRates>[] = [
   { title: 'BUSY', cell: ({ load }) => percent(load), isNumber: true },
-  { title: 'MSG/S', cell: ({ handledPerSecond }) => compact(handledPerSecond), isNumber: true },
+  { title: 'MSG/S', cell: ({ handledPerSecond }) => compact(handledPerSecond), isNumber: true, isOptional: true },
   { title: 'QUEUED', cell: ({ queued }) => compact(queued), isNumber: true },
 ];
 
@@ -36,7 +36,7 @@ const ENDPOINT_COLUMNS: Column<EndpointRates>[] = [
   { title: 'FAILED', cell: ({ failed }) => compact(failed), isNumber: true, isOptional: true },
   { title: 'HANDLED', cell: ({ handled }) => compact(handled), isNumber: true, isOptional: true },
   { title: 'THREAD', cell: describeThread, isOptional: true },
-  { title: 'NOW', cell: describeActivity, least: 24 },
+  { title: 'NOW', cell: describeActivity, least: 30 },
 ];
 
 /** One frame, of at most `width` by `height` cells. */

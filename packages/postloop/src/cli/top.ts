@@ -67,7 +67,7 @@ function watch(where: string, sampler: Sampler, interval: number): Promise<Exit>
         try {
           state = { rates: await sampler.next(wait) };
         } catch (error) {
-          state = { rates: state.rates, problem: (error as Error).message };
+          state = { rates: state.rates, problem: String((error as Error).message).replace(/^.*? failed: /, '') };
         }
         draw();
       }
