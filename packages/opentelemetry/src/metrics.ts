@@ -7,7 +7,7 @@ import { SCOPE } from './scope.js';
 export interface MetricsOptions {
   /** The global one by default, which must be registered first. */
   readonly meterProvider?: MeterProvider;
-  /** The group that an endpoint is counted in. By default its name up to the first `/` or `:`. */
+  /** The group that an endpoint is counted in. By default its name up to the first `/` or `:`, or a keyed actor's kind. */
   readonly group?: (name: string) => string;
   /** How many groups get series of their own. Later ones share `(other)`. 100 by default. */
   readonly maxGroups?: number;
@@ -46,8 +46,12 @@ const UNREACHABLE: Metric<string[]> = [
 /** A name that postloop made up: its env's id and a serial number. */
 const GENERATED = /^[\da-f]{16}-[\da-z]+$/;
 
+/** Starts the names that belong to a cluster. A keyed actor's goes on with its kind, a slash and its key. */
+const CLUSTER_PREFIX = /^\$keyed\/+/;
+
 function defaultGroup(name: string): string {
-  return GENERATED.test(name) ? '(unnamed)' : name.replace(/(?<=.)[/:].*/s, '');
+  const stem = name.replace(CLUSTER_PREFIX, '').replace(/(?<=.)[/:].*/s, '');
+  return GENERATED.test(stem) ? '(unnamed)' : stem;
 }
 
 /** Reports an env's or a cluster's `stats()` as metrics at every collection. Returns a function that stops it. */
