@@ -1,3 +1,4 @@
+import { registerClass } from './codec/classes.js';
 import { checkValue, integer, invalid, OBJECT, TEXT } from './options.js';
 
 /** An address in any form that `setupEndpointRef` takes. A string reads `host:port` or `postloop://host:port`. */
@@ -5,7 +6,7 @@ export type AddressLike = RpcAddress | { host: string; port: number } | { path: 
 
 export const SCHEME = 'postloop://';
 
-/** Where an env listens: a `host` and `port`, or the `path` of a Unix socket. */
+/** Where an env listens: a `host` and `port`, or the `path` of a Unix socket. It can travel in a message. */
 export class RpcAddress {
   /** An IPv6 host is in brackets, in its shortest spelling. Empty for a Unix socket. */
   readonly host: string = '';
@@ -18,12 +19,13 @@ export class RpcAddress {
   constructor(hostOrPath: string, port?: number) {
     checkValue("An address's host or path", hostOrPath, TEXT);
     if (port === undefined) {
+      if (!/^[/\\]/.test(hostOrPath)) throw invalid(`An address needs a port, or else an absolute path: ${hostOrPath}`);
       this.path = hostOrPath;
       return;
     }
     checkValue("An address's port", port, integer(0, 65535));
     const host = /^[^[].*:|^:/.test(hostOrPath) ? `[${hostOrPath}]` : hostOrPath;
-    const url = /^(\[.*\]|[^/?#@%]+)$/.test(host) ? URL.parse(SCHEME + host) : null;
+    const url = /^(\[[\da-f:.]+\]|[\w.-]+)$/i.test(host) ? URL.parse(SCHEME + host) : null;
     if (!url) throw invalid(`Invalid host: ${hostOrPath}`);
     this.host = url.hostname.toLowerCase();
     this.port = port;
@@ -57,3 +59,5 @@ export class RpcAddress {
     return SCHEME + this.toString();
   }
 }
+
+registerClass(RpcAddress, 'postloop.RpcAddress');

@@ -18,7 +18,8 @@ export function openChannel(caller: Caller, uri: string): Readable {
 
 async function* read(source: RpcEndpointRef<FileSource>, name: string, limit: number): AsyncGenerator<Buffer> {
   try {
-    yield* source.stream.read(name, limit);
+    // With `yield*`, the error that a stream is destroyed with would be replaced by a TypeError.
+    for await (const chunk of source.stream.read(name, limit)) yield chunk;
   } catch (error) {
     if ((error as RpcError).code !== 'RPC_ENDPOINT_NOT_FOUND') throw error;
     throw new RpcError('RPC_FILE_NOT_FOUND', `No file is published as /${name}: that env publishes none`);

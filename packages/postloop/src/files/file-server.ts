@@ -1,5 +1,6 @@
 import { realpathSync, statSync } from 'node:fs';
 import { basename, posix, resolve } from 'node:path';
+import { unescape } from 'node:querystring';
 import type { EnvCore } from '../env/core.js';
 import { checkValue, invalid, TEXT } from '../options.js';
 import { SCHEME } from '../rpc-address.js';
@@ -45,7 +46,7 @@ export class FileServer {
   /** Withdraws a file or a directory by the URI that it was given. Returns whether it was published. */
   remove(uri: string): boolean {
     if (!uri.startsWith(`${this.#base}/`)) return false;
-    const name = decodeURIComponent(uri.slice(this.#base.length + 1));
+    const name = unescape(uri.slice(this.#base.length + 1));
     return this.#source.files.delete(name) || this.#source.directories.delete(name);
   }
 

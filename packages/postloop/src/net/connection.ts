@@ -1,21 +1,23 @@
 import type { Socket } from 'node:net';
-import { clearInterval, clearTimeout, setImmediate, setInterval } from 'node:timers';
+import { clearTimeout } from 'node:timers';
 import type { TLSSocket } from 'node:tls';
 import { encode } from '../codec/codec.js';
 import { RpcAddress } from '../rpc-address.js';
-import { RpcError } from '../rpc-error.js';
-import { now, startTimer } from '../time/clock.js';
+import { startTimer } from '../time/clock.js';
 import { addressOf, isSite, type Site } from '../wire/endpoint-id.js';
 import { type Batch, Envelope, Kind } from '../wire/envelope.js';
-import { FrameParser } from '../wire/frame-parser.js';
+import { brokenFrame, FrameParser } from '../wire/frame-parser.js';
 import type { Link } from '../wire/link.js';
 import { type Fault, faultOf } from '../wire/notes.js';
 import { Outbox } from '../wire/outbox.js';
 import { decodeNote } from '../wire/parcel.js';
+import { poller } from '../wire/poller.js';
+import { clearIncoming, clearOutgoing } from './border.js';
+import { Pulse } from './pulse.js';
 
 const PROTOCOL = 'postloop';
 const VERSION = 1;
-/** How long a socket whose last bytes are written waits for the other end to close, in ms. */
+/** How long a socket with nothing left to deliver waits for the other end to close, in ms. */
 const LINGER = 1000;
 
 /** What each end says of itself first. */
@@ -40,7 +42,7 @@ export interface ConnectionEvents {
   closed(connection: Connection, error?: Error): void;
 }
 
-/** A link over a socket: the handshake, framing and heartbeats. */
+/** A link over a socket: the handshake, framing, and an orderly end. */
 export class Connection implements Link {
   state: 'greeting' | 'greeted' | 'resumed' | 'closed' = 'greeting';
   hello: Hello | undefined;
@@ -49,8 +51,8 @@ export class Connection implements Link {
   private readonly parser = new FrameParser((batch) => this.receive(batch));
   private readonly isTcp: boolean;
   private readonly handshakeTimer: NodeJS.Timeout;
-  private heartbeat: NodeJS.Timeout | undefined;
-  private silentBeats = 0;
+  /** Only over TCP, once it is established. A Unix socket leads to a process of the same cluster and machine. */
+  private pulse: Pulse | undefined;
   private showedCertificate = false;
 
   constructor(
@@ -66,7 +68,8 @@ export class Connection implements Link {
     const late = (): Error => new Error(`no handshake within handshakeTimeout (${handshakeTimeout} ms)`);
     this.handshakeTimer = startTimer(handshakeTimeout, () => this.destroy(late()));
     socket.on('data', (chunk: Buffer) => this.read(chunk));
-    socket.on('error', (error) => this.destroy(error));
+    // A name with several addresses fails with one error for each, and no message of its own.
+    socket.on('error', (error) => this.destroy((error as AggregateError).errors?.at(-1) ?? error));
     socket.on('end', () => this.destroy());
     socket.on('close', () => this.destroy());
     if (isOutbound) socket.once(this.isTcp ? 'secureConnect' : 'connect', () => this.greet());
@@ -76,15 +79,15 @@ export class Connection implements Link {
   get address(): string {
     const { remoteAddress, remotePort } = this.socket;
     const { site, envId } = this.hello!;
-    return (
-      site.address ?? String(remoteAddress ? new RpcAddress(remoteAddress, remotePort!) : new RpcAddress(envId, 0))
-    );
+    if (site.address !== undefined) return site.address;
+    // A link-local address ends in a zone, which no URL can hold.
+    return String(remoteAddress ? new RpcAddress(remoteAddress.split('%')[0]!, remotePort!) : new RpcAddress(envId, 0));
   }
 
   write(batch: Batch): void {
     const { socket } = this;
     if (!socket.writable) return;
-    if (this.isTcp) shiftDeadlines(batch, -now());
+    if (this.pulse) clearOutgoing(batch, this.pulse);
     if (batch.attachments.length === 0) return void socket.write(batch.bytes);
     socket.cork();
     socket.write(batch.bytes);
@@ -92,19 +95,24 @@ export class Connection implements Link {
     socket.uncork();
   }
 
-  /** Ends the handshake. From here on only what is still to be written keeps the process alive. */
+  /** Ends the handshake. From here on only what is still to be delivered keeps the process alive. */
   establish(): void {
+    if (this.pulse) return;
     clearTimeout(this.handshakeTimer);
     this.socket.unref();
-    if (!this.isTcp || this.heartbeat) return;
+    if (!this.isTcp) return;
     const interval = Math.max(Math.min(this.own.heartbeatInterval, this.hello!.heartbeatInterval, 2 ** 30), 1);
-    this.heartbeat = setInterval(() => setImmediate(() => this.beat(interval)), interval).unref();
+    const timeout = this.timeouts.heartbeatTimeout;
+    this.pulse = new Pulse(this.socket, this.outbox, interval, timeout, () =>
+      this.destroy(new Error(`nothing was heard for heartbeatTimeout (${timeout} ms)`)),
+    );
   }
 
-  /** Writes what is left and closes. To destroy a socket with unread input could lose the other end's as well. */
+  /** Writes what is left, and waits for the other end to read it and close, or to fall silent. */
   end(): Promise<void> {
     this.outbox.flush();
-    this.socket.ref().end(() => {
+    this.socket.end(() => {
+      if (this.state === 'closed' || this.pulse?.isConfirmed === false) return;
       const timer = startTimer(LINGER, () => this.destroy());
       void this.closed.then(() => clearTimeout(timer));
     });
@@ -115,7 +123,7 @@ export class Connection implements Link {
     if (this.state === 'closed') return;
     this.state = 'closed';
     clearTimeout(this.handshakeTimer);
-    clearInterval(this.heartbeat);
+    this.pulse?.stop();
     this.socket.destroy();
     this.events.closed(this, error);
   }
@@ -135,13 +143,6 @@ export class Connection implements Link {
     );
   }
 
-  /** Silence is counted in this process's own beats, after reading, so that a pause here is not taken for one there. */
-  private beat(interval: number): void {
-    const timeout = this.timeouts.heartbeatTimeout;
-    if (this.silentBeats++ * interval < timeout) this.outbox.post(Kind.Beat, 0);
-    else this.destroy(new Error(`nothing was heard for heartbeatTimeout (${timeout} ms)`));
-  }
-
   private greet(): void {
     this.showedCertificate = this.isTcp && 'raw' in ((this.socket as TLSSocket).getCertificate() ?? {});
     this.outbox.post(Kind.Hello, 0, VERSION, 0, encode(this.own), PROTOCOL);
@@ -149,7 +150,7 @@ export class Connection implements Link {
   }
 
   private read(chunk: Buffer): void {
-    this.silentBeats = 0;
+    this.pulse?.heard();
     try {
       this.parser.push(chunk);
     } catch (error) {
@@ -165,7 +166,8 @@ export class Connection implements Link {
       batch = { ...batch, bytes: batch.bytes.subarray(envelope.end) };
     }
     if (this.state === 'closed') return;
-    if (this.isTcp) shiftDeadlines(batch, now());
+    if (this.pulse) clearIncoming(batch, this.pulse);
+    poller.heard(batch);
     this.events.batch(this, batch);
   }
 
@@ -175,7 +177,8 @@ export class Connection implements Link {
       this.state = 'resumed';
       this.establish();
       this.events.resume(this);
-    } else if (envelope.kind !== Kind.Beat) throw new Error('Broken frame: a message came before the handshake ended');
+    } else if (envelope.kind === Kind.Beat) this.pulse?.receive(envelope);
+    else throw brokenFrame('a message came before the handshake ended');
   }
 
   private receiveHello(envelope: Envelope): void {
@@ -183,25 +186,22 @@ export class Connection implements Link {
     // Answering before the check lets both ends say which versions met.
     if (!this.isOutbound) this.greet();
     if (envelope.id !== VERSION) {
-      throw new RpcError(
-        'RPC_CONNECTION',
-        `it speaks protocol version ${envelope.id}, and this env version ${VERSION}`,
-      );
+      throw new Error(`it speaks protocol version ${envelope.id}, and this env version ${VERSION}`);
     }
     const hello = decodeNote<Hello>(envelope);
-    if (typeof hello.envId !== 'string' || !isSite(hello.site) || !(hello.heartbeatInterval > 0)) {
-      throw new Error('Broken frame: the greeting is malformed');
+    const { envId, site, heartbeatInterval } = Object(hello) as Hello;
+    if (
+      typeof envId !== 'string' ||
+      !isSite(site) ||
+      typeof heartbeatInterval !== 'number' ||
+      !(heartbeatInterval > 0)
+    ) {
+      throw brokenFrame('the greeting is malformed');
     }
-    addressOf(hello.site);
+    addressOf(site);
     this.hello = hello;
     this.state = 'greeted';
     this.parser.allow(this.own.site.maxMessageSize);
     this.events.hello(this, hello);
   }
-}
-
-/** Machines share no clock, so a deadline crosses TCP as the time that remains. */
-function shiftDeadlines(batch: Batch, by: number): void {
-  const envelope = new Envelope(batch);
-  while (envelope.next()) if (envelope.kind === Kind.Ask || envelope.kind === Kind.Stream) envelope.amount += by;
 }

@@ -25,6 +25,8 @@ export class Peer extends Destination {
   state: PeerState = { name: 'idle' };
   /** Every site key that has been found to mean this env. */
   readonly keys = new Set<string>();
+  /** The key of the env that it last was. */
+  siteKey: string | undefined;
   /** The key that must answer at `address`. Absent if a user gave the address, and so vouches for whoever is there. */
   expectedKey: string | undefined;
   /** Whether `address` is not the one that the env advertises, so that its refs alone would not lead there. */

@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
 import type { ConnectionOptions, TlsOptions } from 'node:tls';
+import { invalid } from '../options.js';
 import { defaultSecret } from './secret.js';
 
 /** Certificates in place of a secret. Each side shows its own, and checks the other's against `ca`. */
@@ -26,7 +27,16 @@ const IDENTITY = 'postloop';
 
 export function securityFor({ secret, tls }: Credentials): Security {
   const common = { minVersion: 'TLSv1.3', rejectUnauthorized: true } as const;
-  if (tls) return { server: { ...tls, ...common, requestCert: true }, client: { ...tls, ...common } };
+  if (tls) {
+    // Given an empty string for `ca`, Node would trust every public authority.
+    const client = { ...tls, ...common, ca: [tls.ca].flat() };
+    try {
+      process.getBuiltinModule('node:tls').createSecureContext(client);
+    } catch (error) {
+      throw invalid(`The option 'tls' cannot be used: ${(error as Error).message}`);
+    }
+    return { server: { ...client, requestCert: true }, client };
+  }
   const psk = createHmac('sha256', secret ?? defaultSecret())
     .update(IDENTITY)
     .digest();

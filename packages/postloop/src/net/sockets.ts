@@ -37,7 +37,7 @@ export class TransportServer {
   onSocket: (socket: Socket) => void = (socket) => socket.destroy();
   onRefusal: (error: RpcError) => void = () => {};
   private readonly server: Server;
-  /** The sockets that are still in the TLS handshake, by their far end, with their deadlines. */
+  /** The sockets that are still in the TLS handshake, by their two ends, with their deadlines. */
   private readonly pending = new Map<string, { socket: Socket; timer: NodeJS.Timeout }>();
 
   constructor(
@@ -47,7 +47,7 @@ export class TransportServer {
     if (options.path !== undefined) this.server = createServer((socket) => this.onSocket(socket));
     else {
       const secure = tls().createServer(security().server, (socket) => {
-        this.forget(farEndOf(socket));
+        this.forget(endsOf(socket));
         this.onSocket(socket);
       });
       secure.on('tlsClientError', (_error, socket) => socket.destroy());
@@ -87,7 +87,12 @@ export class TransportServer {
 
   private admit(socket: Socket): boolean {
     const { maxPendingConnections, handshakeTimeout } = this.options;
-    const key = farEndOf(socket);
+    // A socket that was reset while it waited to be accepted has no address.
+    if (!socket.remoteAddress) {
+      socket.destroy();
+      return false;
+    }
+    const key = endsOf(socket);
     if (this.pending.size >= maxPendingConnections) {
       socket.destroy();
       const reason = `maxPendingConnections (${maxPendingConnections}) others have yet to authenticate`;
@@ -106,6 +111,6 @@ export class TransportServer {
   }
 }
 
-function farEndOf({ remoteAddress, remotePort }: Socket): string {
-  return `${remoteAddress}:${remotePort}`;
+function endsOf({ remoteAddress, remotePort, localAddress }: Socket): string {
+  return `${remoteAddress}:${remotePort} to ${localAddress}`;
 }

@@ -32,9 +32,11 @@ export class Transport {
   /** Every live connection, with its peer once that is known. */
   private readonly connections = new Map<Connection, Peer | undefined>();
   private isClosing = false;
+  /** Set once nothing more may be sent. */
+  private refusal: Fault | undefined;
 
   private readonly connectionEvents: ConnectionEvents = {
-    hello: (connection, hello) => connection.isOutbound && this.answered(connection, hello),
+    hello: (connection, hello) => this.greeted(connection, hello),
     resume: (connection) => this.resumed(connection),
     batch: (connection, batch) => this.dispatcher.receive(this.connections.get(connection)!.junction!, batch),
     closed: (connection, error) => this.lost(connection, error),
@@ -56,6 +58,7 @@ export class Transport {
   }
 
   peerAt(site: Site): Peer | Fault {
+    if (this.refusal) return this.refusal;
     const peer = this.peers.get(site.key);
     if (peer && (peer.junction || peer.address !== undefined)) return peer;
     if (site.address !== undefined) return this.add(site);
@@ -71,15 +74,18 @@ export class Transport {
     this.isClosing = true;
   }
 
-  /** Fails what is still held, and closes each connection once all that it was given is written. */
+  /**
+   * Fails what is still held, and ends each session once all that was written is read. Only writers are closed: a
+   * peer that lost its own writer would end the session, and drop what it had yet to read.
+   */
   async close(fault: Fault): Promise<void> {
-    for (const peer of this.allPeers) this.dispatcher.release(peer, () => fault);
-    const ending = [...this.connections].map(([connection, peer]) => {
-      if (peer?.session) return connection.end();
-      connection.destroy();
-      return connection.closed;
-    });
-    await Promise.all(ending);
+    this.refusal = fault;
+    const peers = this.allPeers;
+    for (const peer of peers) this.dispatcher.release(peer, () => fault);
+    await Promise.all(peers.map(({ session }) => session?.writer.end()));
+    const rest = [...this.connections.keys()];
+    this.destroy();
+    await Promise.all(rest.map(({ closed }) => closed));
   }
 
   destroy(): void {
@@ -93,6 +99,12 @@ export class Transport {
     if (address !== undefined && key !== siteAt(address).key) peer.expectedKey = key;
     this.alias(key, peer);
     return peer;
+  }
+
+  /** The peer that stands for `site`, unless its keys have passed to a successor at an address that a user gave. */
+  private known({ key }: Site): Peer | undefined {
+    const peer = this.peers.get(key);
+    return (peer?.siteKey ?? key) === key ? peer : undefined;
   }
 
   private alias(key: string, peer: Peer): void {
@@ -133,13 +145,21 @@ export class Transport {
     return now() - (lane.failingSince ||= now()) < PATIENCE;
   }
 
+  private greeted(connection: Connection, hello: Hello): void {
+    // Its refs would be taken for this env's own.
+    if (hello.envId !== this.hello.envId && hello.site.key === this.hello.site.key) {
+      throw new Error(`another env there advertises the same address as this one, ${hello.site.address}`);
+    }
+    if (connection.isOutbound) this.answered(connection, hello);
+  }
+
   /** A dial has found out whom it reached, which may be an env that is already known by another key. */
   private answered(connection: Connection, { envId, site }: Hello): void {
     const dialled = this.connections.get(connection)!;
     if (dialled.expectedKey !== undefined && dialled.expectedKey !== site.key) {
       throw new Error(`the env that answers there is ${site.key}, not ${dialled.expectedKey}`);
     }
-    const known = this.peers.get(site.key) ?? dialled;
+    const known = this.known(site) ?? dialled;
     const isSelf = envId === this.hello.envId;
     dialled.enter({ name: 'idle' });
     this.connections.set(connection, undefined);
@@ -157,8 +177,9 @@ export class Transport {
   /** The other end writes on this connection from now on. Whatever it wrote on before must not be read after this. */
   private resumed(connection: Connection): void {
     const { envId, site } = connection.hello!;
+    const peer = connection.isOutbound ? this.connections.get(connection) : (this.known(site) ?? this.add(site));
     if (!connection.isOutbound) this.dropOlderHandshakes(connection, envId);
-    const peer = this.peers.get(site.key) ?? this.add(site);
+    if (!peer || (connection.isOutbound && peer.session!.reader)) throw new Error('it has moved to a newer connection');
     const { session } = peer;
     if (session?.envId === envId && !session.reader) {
       session.reader = connection;
@@ -176,12 +197,13 @@ export class Transport {
 
   /** Makes `connection` the one on which this env writes to the peer. */
   private begin(peer: Peer, connection: Connection): Session {
+    if (peer.session) this.end(peer, peer.session);
     const { state } = peer;
-    if (state.name === 'connected') this.end(peer, state.session);
     const { envId, site } = connection.hello!;
     const session: Session = { envId, address: connection.address, writer: connection, reader: undefined };
     peer.enter({ name: 'connected', session });
     if (state.name === 'dialling') this.drop(state.connection);
+    peer.siteKey = site.key;
     peer.failures = 0;
     peer.junction = new Junction(connection.outbox, { ...site, address: session.address });
     this.connections.set(connection, peer);
@@ -216,8 +238,7 @@ export class Transport {
     this.connections.delete(connection);
     if (!peer) return;
     const { session } = peer;
-    if (!session) return this.dialFailed(peer, connection.dialFault(peer.address!, error));
-    // The peer closes both of its connections, and its last messages may still be on the other one.
-    if (error || !session.reader || session.reader === connection) this.end(peer, session, error);
+    if (session) this.end(peer, session, error);
+    else this.dialFailed(peer, connection.dialFault(peer.address!, error));
   }
 }

@@ -36,7 +36,9 @@ export function isBuiltIn(name: string): boolean {
 
 export function isSite(value: unknown): value is Site {
   const { key, address, maxQueuedBytes, maxMessageSize } = Object(value) as Site;
-  return typeof key === 'string' && typeof (address ?? '') === 'string' && maxQueuedBytes > 0 && maxMessageSize > 0;
+  const isLimit = (limit: unknown): boolean => typeof limit === 'number' && limit > 0;
+  const isAddress = address === undefined || typeof address === 'string';
+  return typeof key === 'string' && isAddress && isLimit(maxQueuedBytes) && isLimit(maxMessageSize);
 }
 
 /** A site of which only the key is known. */

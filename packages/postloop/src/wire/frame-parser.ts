@@ -6,7 +6,10 @@ import type { Receiver } from './link.js';
 /** Room beyond `maxMessageSize` for a header, and for postloop's own notes where that limit is tiny. */
 const ALLOWANCE = 256 * 1024;
 
-function broken(reason: string): RpcError {
+/** A buffer costs far more memory than the four bytes that announce it. */
+const MAX_ATTACHMENTS = 2 ** 18;
+
+export function brokenFrame(reason: string): RpcError {
   return new RpcError('RPC_CONNECTION', `Broken frame: ${reason}`, 'unknown');
 }
 
@@ -42,12 +45,16 @@ export class FrameParser {
   /** Delivers the envelopes that lie whole in the chunk, without a copy, and starts on the one that does not. */
   private scan(chunk: Buffer, start: number): number {
     let end = start;
-    while (end + At.Method <= chunk.length) {
-      const length = this.checkHeader(chunk, end);
-      if (end + length > chunk.length || chunk.readUInt32LE(end + At.AttachmentCount) > 0) break;
-      end += length;
+    try {
+      while (end + At.Method <= chunk.length) {
+        const length = this.checkHeader(chunk, end);
+        if (end + length > chunk.length || chunk.readUInt32LE(end + At.AttachmentCount) > 0) break;
+        end += length;
+      }
+    } finally {
+      // What came before a broken frame counts, as it would have in a chunk of its own.
+      if (end > start) this.receive({ bytes: chunk.subarray(start, end), attachments: NO_ATTACHMENTS });
     }
-    if (end > start) this.receive({ bytes: chunk.subarray(start, end), attachments: NO_ATTACHMENTS });
     if (end < chunk.length) this.expect(Buffer.allocUnsafe(At.Method));
     return end;
   }
@@ -83,9 +90,11 @@ export class FrameParser {
     const length = bytes.readUInt32LE(offset + At.Length);
     const kind = bytes[offset + At.Kind]!;
     const methodLength = bytes.readUInt16LE(offset + At.MethodLength);
-    if (kind < Kind.Send || kind > Kind.Beat) throw broken(`there is no envelope of kind ${kind}`);
-    if (length < payloadOffset(methodLength, bytes.readUInt32LE(offset + At.AttachmentCount))) {
-      throw broken(`an envelope of ${length} bytes is shorter than its own header`);
+    if (kind < Kind.Send || kind > Kind.Beat) throw brokenFrame(`there is no envelope of kind ${kind}`);
+    const attachments = bytes.readUInt32LE(offset + At.AttachmentCount);
+    if (attachments > MAX_ATTACHMENTS) throw brokenFrame(`an envelope has more than ${MAX_ATTACHMENTS} attachments`);
+    if (length < payloadOffset(methodLength, attachments)) {
+      throw brokenFrame(`an envelope of ${length} bytes is shorter than its own header`);
     }
     return this.checkSize(length);
   }
