@@ -4,16 +4,15 @@ import { join } from 'node:path';
 import { EnvCore } from '../env/core.js';
 import { ENV_RULES, type EnvSettings, type RpcEnvOptions, settingsFrom } from '../env/options.js';
 import { RpcEnv } from '../env/rpc-env.js';
-import { quiet } from '../env/shutdown.js';
 import { moduleUrl } from '../loader/locate.js';
 import { checkNotHosted } from '../loader/nesting.js';
 import { checkOptions, integer, invalid, oneOf, type Rules } from '../options.js';
 import type { SpawnRequest } from '../station/spawn-request.js';
-import { now } from '../time/clock.js';
 import type { EndpointId, Site } from '../wire/endpoint-id.js';
 import { Cluster } from './cluster.js';
 import { LocalMembership, LocalRegistry } from './local-membership.js';
 import { LocalNode } from './local-node.js';
+import { stopNodes } from './node-shutdown.js';
 
 /** The options of `LocalCluster.start`. Those of an env hold for the launcher and for every node. */
 export interface LocalClusterOptions extends RpcEnvOptions {
@@ -78,7 +77,7 @@ export class LocalCluster extends Cluster {
           declare: (kind) => registry.declare(kind),
         }),
     );
-    core.beforeShutdown = (deadline) => this.#stopNodes(deadline);
+    core.beforeShutdown = (deadline) => stopNodes(core, this.nodes, deadline);
   }
 
   /** @internal */
@@ -91,21 +90,6 @@ export class LocalCluster extends Cluster {
     const { nodes } = this;
     const emptiest = (): LocalNode => nodes.reduce((best, node) => (node.load < best.load ? node : best));
     return (member === undefined ? emptiest() : nodes[member % nodes.length]!).place(request);
-  }
-
-  /** Endpoints may call each other across nodes until a whole round finds that nobody has. */
-  async #stopNodes(deadline: number): Promise<void> {
-    const start = now();
-    const settleBy = start + (deadline - start) / 3;
-    for (let before, count = -1; count !== before && now() < settleBy;) {
-      const counts = await Promise.all([
-        quiet(this.env.core, settleBy),
-        ...this.nodes.map((node) => node.quiet(settleBy)),
-      ]);
-      [before, count] = [count, counts.reduce((sum, each) => sum + each)];
-    }
-    // The launcher's own endpoints stop last, and need some of the time.
-    await Promise.all(this.nodes.map((node) => node.shutdown(start + (deadline - start) * 0.9)));
   }
 }
 

@@ -1,29 +1,26 @@
 import { rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import type { Caller } from '../caller/caller.js';
-import type { EnvCore } from '../env/core.js';
+import { type EnvCore, LEAST_START_TIMEOUT } from '../env/core.js';
 import { type Events, type RpcEnvEvents, warningFor } from '../env/events.js';
 import type { EnvSettings } from '../env/options.js';
+import type { Party } from '../env/shutdown.js';
 import { RestartBudget } from '../env/supervision.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
+import { STOP_TIMEOUT } from '../station/env-view.js';
 import { type SpawnRequest, withoutClass } from '../station/spawn-request.js';
 import { Spawner } from '../station/spawner.js';
 import { finishesBy, now, pause } from '../time/clock.js';
 import { addressOf, type EndpointId, type Site, uriOf } from '../wire/endpoint-id.js';
 import type { ClusterEvents } from './cluster.js';
 import { NodeProcess } from './node-process.js';
-import type { LauncherApi, NodeRegistry, RELAYED } from './node-protocol.js';
+import type { LauncherApi, Legacy, NodeRegistry, RELAYED } from './node-protocol.js';
+import { Tenants } from './node-tenants.js';
 
 const BOOT_TIMEOUT = 30_000;
 /** How long after its deadline a node that is shutting down is killed, in ms. */
 const KILL_GRACE = 1000;
-
-interface Supervised {
-  readonly request: SpawnRequest;
-  readonly budget: RestartBudget;
-  /** What ended its last life, until it has been restored. */
-  death?: RpcError;
-}
 
 /** A node of a local cluster: an address, and one child process after another to serve it. */
 export class LocalNode extends Spawner {
@@ -32,13 +29,14 @@ export class LocalNode extends Spawner {
   readonly #registry: NodeRegistry;
   readonly #closing = new AbortController();
   readonly #budget = new RestartBudget({ maxRestarts: Infinity });
-  /** The endpoints spawned from here that are alive, each with what it takes to bring it back, if it restarts. */
-  readonly #endpoints = new Map<string, Supervised | undefined>();
+  readonly #tenants = new Tenants((name, error) => {
+    this.#emit('terminated', { name, uri: uriOf({ site: this.#site, name }), error });
+  });
   #starting = 0;
   #settings: EnvSettings;
   #site!: Site;
   #process!: NodeProcess;
-  /** Resolves once there is a process that has booted. */
+  /** Resolves once there is a process that has booted, or will be none. */
   #up!: Promise<void>;
 
   /** @internal */
@@ -67,7 +65,7 @@ export class LocalNode extends Spawner {
 
   /** @internal */
   get load(): number {
-    return this.#endpoints.size + this.#starting;
+    return this.#tenants.size + this.#starting;
   }
 
   /** @internal */
@@ -75,10 +73,16 @@ export class LocalNode extends Spawner {
     return (this.#up = this.#boot());
   }
 
-  /** @internal A node that is down has no work. */
-  async quiet(deadline: number): Promise<number> {
-    const count = this.#process.api.quiet(deadline - now()).catch(() => 0);
-    return (await finishesBy(deadline, count)) ? count : 0;
+  /** @internal From now on it takes calls only from `insiders`. While it is down or stuck, it has nothing to say. */
+  joinShutdown(insiders: string[]): Party {
+    const answer = async <T>(request: Promise<T>, deadline: number, silence: T): Promise<T> =>
+      (await finishesBy(deadline, request).catch(() => false)) ? request : silence;
+    this.#process.api.refusePeers(insiders).catch(() => {});
+    return {
+      quiet: (deadline) => answer(this.#process.api.quiet(deadline), deadline, 0),
+      farewells: (deadline) => answer(this.#process.api.farewells(deadline), deadline, []),
+      stop: (name, deadline) => answer(this.#process.api.stop(name, deadline), deadline, undefined),
+    };
   }
 
   /** @internal */
@@ -86,15 +90,12 @@ export class LocalNode extends Spawner {
     this.#closing.abort();
     const process = this.#process;
     process.api.shutdown(Math.max(deadline - now(), 0)).catch(() => {});
-    if (!(await finishesBy(deadline + KILL_GRACE, process.ended))) process.kill();
-    const error = await process.ended;
-    if (this.#endpoints.size === 0 || error.message.endsWith('code 0')) return;
-    const stuck = new RpcError(
-      'RPC_TIMEOUT',
-      `${this.#settings.name} did not shut down in time: ${error.message}`,
-      'unknown',
-    );
-    this.#launcher.reporter.events.emit('endpointError', { error: stuck }, () => stuck.message);
+    const isInTime = await finishesBy(deadline + KILL_GRACE, process.ended);
+    if (!isInTime) process.kill();
+    this.#tenants.close(await process.ended);
+    if (isInTime) return;
+    const message = `${this.#settings.name} did not shut down within the timeout of its shutdown, and was killed`;
+    this.#emit('endpointError', { error: new RpcError('RPC_TIMEOUT', message, 'unknown') });
   }
 
   /** @internal */
@@ -108,28 +109,49 @@ export class LocalNode extends Spawner {
     const request = { ...withoutClass(given), name };
     const id = { site: this.#site, name, durable: !!request.restart };
     this.caller.admit(id);
+    // The node may be down, or its main thread stuck, in which case its own deadline never comes.
+    const { startTimeout = Math.max(this.#settings.askTimeout, LEAST_START_TIMEOUT) } = request;
+    const deadline = now() + startTimeout + KILL_GRACE;
+    const spawned = this.#spawn(request, deadline);
     this.#starting++;
-    try {
+    if (await finishesBy(deadline, spawned).finally(() => this.#starting--)) return id;
+    // Nobody has a ref to one that starts after all.
+    spawned.then(() => this.#process.api.stop(name, now() + STOP_TIMEOUT)).catch(() => {});
+    throw new RpcError('RPC_TIMEOUT', `'${name}' did not start within startTimeout (${startTimeout} ms)`, 'unknown');
+  }
+
+  /** Goes on to the next process if this one would not start it, or died under an endpoint that restarts. */
+  async #spawn(request: SpawnRequest, deadline: number): Promise<void> {
+    const budget = new RestartBudget(request.restart);
+    for (;;) {
       await this.#up;
-      // A node's main thread may be stuck, in which case its own deadline never comes.
-      const { startTimeout = Math.max(this.#settings.askTimeout, BOOT_TIMEOUT) } = request;
-      if (await finishesBy(now() + startTimeout + KILL_GRACE, this.#process.api.spawn(request))) return id;
-      throw new RpcError('RPC_TIMEOUT', `'${name}' did not start within startTimeout (${startTimeout} ms)`, 'unknown');
-    } finally {
-      this.#starting--;
+      if (this.#closing.signal.aborted) throw new RpcError('RPC_ENV_STOPPED', 'The cluster has shut down');
+      if (now() > deadline)
+        throw new RpcError('RPC_TIMEOUT', `${this.#settings.name} was down for all of startTimeout`);
+      const process = this.#process;
+      try {
+        if (await process.api.spawn(request)) return;
+        await process.ended;
+      } catch (error) {
+        if (!request.restart || error !== process.death) throw error;
+        const delay = budget.spend(error, true);
+        if (delay instanceof RpcError) throw delay;
+        await pause(delay, this.#closing.signal);
+      }
     }
   }
 
-  async #boot(): Promise<void> {
+  async #boot(legacy?: Legacy): Promise<void> {
+    const { path } = this.#settings;
     const launcher: LauncherApi = {
       ...this.#registry,
       relay: (...args) => this.#relay(...args),
-      started: (request) => this.#started(request),
+      started: (request) => this.#tenants.add(request),
+      dismissed: (name) => this.#tenants.dismiss(name),
     };
-    const process = (this.#process = new NodeProcess(launcher, this.caller.revive));
-    const restore = [...this.#endpoints.values()].map((supervised) => supervised!.request);
+    const process = (this.#process = new NodeProcess(launcher, this.caller.revive, path && dirname(path)));
     try {
-      const booted = process.api.boot(this.#settings, restore);
+      const booted = process.api.boot(this.#settings, legacy);
       if (!(await finishesBy(now() + BOOT_TIMEOUT, booted))) throw new RpcError('RPC_TIMEOUT', 'A node did not start');
       this.#site = await booted;
     } catch (error) {
@@ -137,65 +159,42 @@ export class LocalNode extends Spawner {
       await process.ended;
       throw error;
     }
-    if (this.#settings.path === undefined) this.#settings = { ...this.#settings, port: this.address.port };
+    if (path === undefined) this.#settings = { ...this.#settings, port: this.address.port };
     this.#events.emit('nodeUp', { address: this.address, pid: this.pid });
     void process.ended.then((error) => {
-      if (this.#closing.signal.aborted) return;
-      this.#up = this.#replace(error);
-      this.#up.catch(() => {});
+      if (!this.#closing.signal.aborted) this.#up = this.#replace(error);
     });
   }
 
+  /** Resolves when a successor has booted, or the cluster has shut down. */
   async #replace(death: RpcError): Promise<void> {
     const { signal } = this.#closing;
-    const { name, path } = this.#settings;
+    const { path } = this.#settings;
     this.#events.emit('nodeDown', { address: this.address, pid: this.pid, error: death });
-    for (let error: unknown = death; ;) {
+    for (;;) {
       // The node comes back with its endpoints, so it waits for the one with the longest backoff.
-      await pause(Math.max(this.#budget.spend(death) as number, this.#chargeEndpoints(death)), signal);
-      if (signal.aborted) throw new RpcError('RPC_ENV_STOPPED', 'The cluster has shut down', 'not-run', error);
+      await pause(Math.max(this.#budget.spend(death) as number, this.#tenants.charge(death)), signal);
+      if (signal.aborted) return;
       try {
         if (path !== undefined) rmSync(path, { force: true });
-        return await this.#boot();
-      } catch (failure) {
-        const event = { error: (error = failure) };
-        if (!signal.aborted) this.#launcher.reporter.events.emit('endpointError', event, () => `${name}: ${failure}`);
+        return await this.#boot(this.#tenants.legacy(death));
+      } catch (error) {
+        if (!signal.aborted) this.#emit('endpointError', { error });
       }
     }
   }
 
-  /** Counts a death against each endpoint, lets go of those that will not come back, and returns the longest wait. */
-  #chargeEndpoints(death: RpcError): number {
-    let longest = 0;
-    for (const [name, supervised] of this.#endpoints) {
-      const delay = supervised?.budget.spend(death);
-      if (supervised && typeof delay === 'number') {
-        supervised.death = death;
-        longest = Math.max(longest, delay);
-      } else this.#relay('terminated', { ...this.#about(name), error: delay ?? death }, false);
-    }
-    return longest;
-  }
-
-  #started(request: SpawnRequest): void {
-    const name = request.name!;
-    const error = this.#endpoints.get(name)?.death;
-    if (error) this.#relay('restarted', { ...this.#about(name), error }, false);
-    else
-      this.#endpoints.set(name, request.restart ? { request, budget: new RestartBudget(request.restart) } : undefined);
-  }
-
-  /** A node's events become the launcher's. */
   #relay(kind: (typeof RELAYED)[number], event: object, isHandingOver: boolean): void {
     const { name } = event as RpcEnvEvents['terminated'];
     if (kind === 'terminated') {
-      if (isHandingOver && this.#endpoints.get(name)) return;
-      this.#endpoints.delete(name);
+      if (isHandingOver && this.#tenants.comesBack(name)) return;
+      this.#tenants.delete(name);
     }
-    this.#launcher.reporter.events.emit(kind, event as never, warningFor(kind, event as never));
+    this.#emit(kind, event);
   }
 
-  #about(name: string): { name: string; uri: string } {
-    return { name, uri: uriOf({ site: this.#site, name }) };
+  /** A node's events become the launcher's. */
+  #emit(kind: (typeof RELAYED)[number], event: object): void {
+    this.#launcher.reporter.events.emit(kind, event as never, warningFor(kind, event as never));
   }
 }

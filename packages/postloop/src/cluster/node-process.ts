@@ -11,10 +11,12 @@ export class NodeProcess {
   readonly api: Remote<NodeApi>;
   /** Resolves, with an error that says how, once the process has gone and all that it sent has been read. */
   readonly ended: Promise<RpcError>;
+  /** What `ended` has resolved to, and what the requests that were pending then reject with. */
+  death: RpcError | undefined;
   private readonly child: ChildProcess;
 
-  constructor(launcher: LauncherApi, revive: Revive) {
-    const child = (this.child = fork(ownFile('cluster/node-main.js'), {
+  constructor(launcher: LauncherApi, revive: Revive, directory: string | undefined) {
+    const child = (this.child = fork(ownFile('cluster/node-main.js'), directory === undefined ? [] : [directory], {
       execArgv: nodeExecArgv(),
       // Under `node --watch` this would have the child write reports of its own to the channel.
       env: { ...process.env, WATCH_REPORT_DEPENDENCIES: undefined },
@@ -30,7 +32,7 @@ export class NodeProcess {
       child.on('exit', () => child.stdio[4]?.destroy());
       child.on('close', (code, signal) => resolve(signal ? `was ended by ${signal}` : `exited with code ${code}`));
     }).then((how) => {
-      const error = new RpcError('RPC_CONNECTION', `its node (pid ${child.pid}) ${how}`, 'unknown');
+      const error = (this.death = new RpcError('RPC_CONNECTION', `its node (pid ${child.pid}) ${how}`, 'unknown'));
       control.close(error);
       return error;
     });

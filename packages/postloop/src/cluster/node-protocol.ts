@@ -1,18 +1,30 @@
+import { rmSync } from 'node:fs';
 import type { EnvSettings } from '../env/options.js';
+import type { Party } from '../env/shutdown.js';
+import type { RpcError } from '../rpc-error.js';
 import type { SpawnRequest } from '../station/spawn-request.js';
 import type { Site } from '../wire/endpoint-id.js';
+import type { Fault } from '../wire/notes.js';
 import type { Registry, Seat } from './local-membership.js';
+
+/** What a node takes over from its predecessor. */
+export interface Legacy {
+  readonly death: RpcError;
+  readonly restore: SpawnRequest[];
+  /** Why the other endpoints are gone, for those who still call them. */
+  readonly epitaphs: [string, Fault][];
+}
 
 /**
  * What a launcher and its nodes say to each other over their IPC channel. Only this channel, which nobody else can
  * reach, can make a node load a file.
  */
-export interface NodeApi {
-  /** Starts the env. The endpoints of `restore` take their names before the node accepts any connection. */
-  boot(settings: EnvSettings, restore: SpawnRequest[]): Promise<Site>;
-  spawn(request: SpawnRequest): Promise<void>;
-  /** Waits for up to `timeout` ms until the node has no work, and returns its count of calls so far. */
-  quiet(timeout: number): Promise<number>;
+export interface NodeApi extends Party {
+  /** Starts the env. Restored endpoints take their names before the node accepts any connection. */
+  boot(settings: EnvSettings, legacy?: Legacy): Promise<Site>;
+  /** Resolves to false, having started nothing, if the node is going down. */
+  spawn(request: SpawnRequest): Promise<boolean>;
+  refusePeers(insiders: string[]): void;
   shutdown(timeout: number): void;
 }
 
@@ -29,9 +41,16 @@ export interface LauncherApi extends NodeRegistry {
   relay(name: (typeof RELAYED)[number], event: object, isHandingOver: boolean): void;
   /** An endpoint that the launcher asked for has started. This comes before any news of its end. */
   started(request: SpawnRequest): void;
+  /** An endpoint that restarts has been told to stop. This comes before its `onStop` runs. */
+  dismissed(name: string): void;
 }
 
 /** The file descriptor of a pipe that the launcher holds open, and so closes by dying. */
 export const LIFELINE = 4;
 /** How long a node that has lost its launcher has to shut down, in ms, before it is killed. */
 export const ORPHAN_TIMEOUT = 1000;
+
+/** Removes the directory that a dead launcher has left. Each of its nodes tries, since any may be the last. */
+export function removeSockets(directory: string | undefined): void {
+  if (directory !== undefined) rmSync(directory, { recursive: true, force: true });
+}

@@ -24,7 +24,7 @@ import { Supervisor } from './supervisor.js';
 import { Verifier } from './verifier.js';
 
 /** Loading a module for the first time can take seconds, however short a time asks are given. */
-const LEAST_START_TIMEOUT = 10_000;
+export const LEAST_START_TIMEOUT = 10_000;
 
 /** The parts of an env that live on its own thread, wired together. `RpcEnv` and the clusters are its faces. */
 export class EnvCore {
@@ -44,7 +44,6 @@ export class EnvCore {
   private readonly termination: Promise<void>;
   private terminate: ((shutdown: Promise<void>) => void) | undefined;
   private generated = 0;
-  private insiders: readonly string[] = [];
 
   /** Nothing is accepted before the tick in which this resolves has ended, so its caller can set endpoints up first. */
   static async start(settings: EnvSettings): Promise<EnvCore> {
@@ -123,7 +122,7 @@ export class EnvCore {
   /** Turns away the calls of other envs, apart from those at the addresses `insiders`, which shut down with this one. */
   refusePeers(insiders: readonly string[]): void {
     this.dispatcher.refusalForPeers = ENV_STOPPED;
-    this.insiders = insiders;
+    this.dispatcher.insiders = insiders;
   }
 
   stats(): Promise<EnvStats> {
@@ -142,7 +141,7 @@ export class EnvCore {
   }
 
   private checkIsOpen(): void {
-    if (this.dispatcher.refusalForPeers && this.insiders.length === 0) {
+    if (this.dispatcher.refusalForPeers && this.dispatcher.insiders.length === 0) {
       throw new RpcError('RPC_ENV_STOPPED', 'Nothing can start: the env has shut down');
     }
   }

@@ -50,6 +50,7 @@ export class RpcEnv extends EnvView implements AsyncDisposable {
   ): RpcEndpointRef<T> {
     checkValue("An endpoint's name", name, SPAWN_RULES.name);
     const { concurrency } = checkOptions('setupEndpoint', options, { concurrency: SPAWN_RULES.concurrency });
+    this.caller.admit({ site: this.#core.site, name, durable: false });
     return new RpcEndpointRef(this.caller, this.#core.adopt(name, endpoint, concurrency));
   }
 

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import type { Destination } from '../dispatch/destination.js';
 import { Inbox } from '../endpoint/inbox.js';
 import type { Peer } from '../net/peer.js';
 import { finishesBy, now, pause } from '../time/clock.js';
@@ -10,12 +11,17 @@ import type { Registration } from './registration.js';
 /** Even past its deadline, a shutdown takes this many ms to write out what it has and to see its threads go. */
 const LAST_CALL = 500;
 
+/** An endpoint without a parent whose stop may run code: it has an `onStop`, or children. */
+export interface Farewell {
+  readonly name: string;
+  readonly bornAt: number;
+}
+
 /** An env among those that shut down together. Deadlines are on the clock that one machine's processes share. */
 export interface Party {
   /** Waits until no endpoint has work left. Resolves to a count that grows with every call that passes the env. */
   quiet(deadline: number): Promise<number>;
-  /** The endpoints without a parent whose stop may run code: they have an `onStop`, or children. */
-  farewells(): Promise<{ name: string; bornAt: number }[]>;
+  farewells(deadline: number): Promise<Farewell[]>;
   stop(name: string, deadline: number): Promise<void>;
 }
 
@@ -41,7 +47,9 @@ export function partyOf(core: EnvCore): Party {
  */
 export async function windUp(parties: Party[], deadline: number): Promise<void> {
   await settle(parties, deadline);
-  const lists = parties.map(async (party) => (await party.farewells()).map((each) => ({ party, ...each })));
+  const lists = parties.map(async (party) =>
+    (await party.farewells(partWayTo(deadline))).map((each) => ({ party, ...each })),
+  );
   const line = (await Promise.all(lists)).flat().sort((a, b) => a.bornAt - b.bornAt);
   if (line.length === 0) return;
   const stops: Promise<void>[] = [];
@@ -100,15 +108,20 @@ function partWayTo(deadline: number): number {
   return (now() + deadline) / 2;
 }
 
-export async function quiet({ supervisor, directory, dispatcher }: EnvCore, deadline: number): Promise<number> {
-  await setImmediate();
+async function quiet(core: EnvCore, deadline: number): Promise<number> {
+  const { supervisor, directory, dispatcher, transport } = core;
   // Credit for a message comes back behind all that its handler sent, so work cannot hide between two endpoints.
-  await waitWhile(() => directory.resolving.size > 0 || supervisor.registrations.ofUsers().some(isBusy), deadline);
+  const hasWork = (): boolean =>
+    directory.resolving.size > 0 ||
+    supervisor.registrations.ofUsers().some((each) => each.phase === 'starting' || isBusy(each)) ||
+    transport.allPeers.some((peer) => dispatcher.insiders.includes(peer.address!) && isBusy(peer));
+  await setImmediate();
+  await waitWhile(hasWork, deadline);
   return dispatcher.activity;
 }
 
-function isBusy({ phase, legs, backlog }: Registration): boolean {
-  return phase === 'starting' || !!backlog?.length || (!!legs && [...legs].some(({ unpaid }) => unpaid > 0));
+function isBusy({ legs, backlog }: Destination): boolean {
+  return !!backlog?.length || (!!legs && [...legs].some(({ unpaid }) => unpaid > 0));
 }
 
 function roots({ supervisor }: EnvCore): Registration[] {

@@ -63,16 +63,21 @@ interface Survey {
 const surveys = new WeakMap<MessageLoop, Survey>();
 
 export async function statsOf({ settings, site, loops, supervisor, transport }: EnvCore): Promise<EnvStats> {
-  const blocked = new Set<MessageLoop | undefined>();
-  await Promise.all(loops.all.map(async (loop) => (await survey(loop)) || blocked.add(loop)));
+  const describe = (registration: Registration, isBlocked = false): EndpointStats =>
+    endpointStats(registration, uriOf({ site, name: registration.name }), isBlocked);
+  const surveyed = new Map<string, EndpointStats>();
+  // A thread's counts are set against the dispatcher's as soon as they are in, since both move on.
+  const collect = async (loop: MessageLoop): Promise<void> => {
+    const isBlocked = !(await survey(loop));
+    for (const name of loop.names) surveyed.set(name, describe(supervisor.registrations.get(name)!, isBlocked));
+  };
+  await Promise.all(loops.all.map(collect));
   return {
     name: settings.name,
     address: site.address,
     pid: process.pid,
     threads: loops.all.length - 1,
-    endpoints: supervisor.registrations
-      .ofUsers()
-      .map((each) => endpointStats(each, uriOf({ site, name: each.name }), blocked.has(each.loop))),
+    endpoints: supervisor.registrations.ofUsers().map((each) => surveyed.get(each.name) ?? describe(each)),
     connections: transport.allPeers.flatMap(connectionStats),
   };
 }

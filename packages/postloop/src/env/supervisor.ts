@@ -91,7 +91,7 @@ export class Supervisor {
     if ((await finishesBy(deadline, registration.untilGone())) || registration.phase === 'gone') return;
     const { name, loop, phase } = registration;
     const turn = loop?.signpost.readFor(name);
-    const doing = turn ? `Its last turn was ${turn.method || 'a handler'}.` : `It was still ${phase}.`;
+    const doing = turn ? `It was in ${turn.method || 'a handler'}.` : `It was still ${phase}.`;
     const message = `'${name}' did not stop within the timeout of its stop or shutdown, and was ended. ${doing}`;
     const error = new RpcError('RPC_TIMEOUT', message, 'unknown');
     this.reporter.failed(name, 'stop', error);
@@ -120,11 +120,14 @@ export class Supervisor {
     return registration;
   }
 
-  private launch(registration: Registration, request: SpawnRequest): Promise<Failure | undefined> {
+  private async launch(registration: Registration, request: SpawnRequest): Promise<Failure | undefined> {
     const { name, durable } = registration;
     const loop = (registration.loop = this.loops.join(name, request));
     const started = loop.api.start(name, durable, loop.kind === 'main' ? request : withoutClass(request));
-    return this.open(registration, started, request.startTimeout ?? this.startTimeout);
+    const failure = await this.open(registration, started, request.startTimeout ?? this.startTimeout);
+    // No spawner is there to hear why a restart failed.
+    if (failure && registration.phase === 'restarting') this.reporter.failed(name, 'onStart', failure.error);
+    return failure;
   }
 
   /** Lets the held calls through once the instance has started. */
@@ -163,7 +166,7 @@ export class Supervisor {
 
   /** Launches fresh instances until one starts. Otherwise the endpoint ends, and this resolves to the reason. */
   private async retry(registration: Registration, error: unknown): Promise<RpcError | undefined> {
-    const { name, supervision, phase } = registration;
+    const { supervision, phase } = registration;
     const isOver = (): boolean => registration.phase === 'gone' || registration.isUnwanted;
     while (!isOver()) {
       const delay = supervision!.spend(error, phase === 'starting');
@@ -174,7 +177,6 @@ export class Supervisor {
       const failure = await this.launch(registration, supervision!.request);
       if (!failure) return undefined;
       error = failure.error;
-      if (phase === 'restarting' && !isOver()) this.reporter.failed(name, 'onStart', error);
     }
     return this.bury(registration, failureToStart(error));
   }
