@@ -4,6 +4,9 @@ import { detach, unmark } from './transfer.js';
 /** From this size on, a buffer of its own costs less than the copies that inline bytes go through. */
 export const MIN_ATTACHMENT_BYTES = 16 * 1024;
 
+/** Past this many, transferred buffers are copied, which keeps a message below what a socket's reader allows. */
+const MAX_MOVED = 2 ** 16;
+
 /** The attachments of a payload in the making. Nothing is detached before `commit`. */
 export class Attachments {
   readonly buffers: ArrayBuffer[] = [];
@@ -26,6 +29,7 @@ export class Attachments {
   /** Attaches the buffer under `bytes` itself, if `transfer` named it and `bytes` is all of it. */
   move(bytes: Uint8Array): boolean {
     const buffer = bytes.buffer as ArrayBuffer;
+    if (this.buffers.length >= MAX_MOVED) return false;
     if (bytes.length === 0 || bytes.length !== buffer.byteLength || !this.#movable.delete(buffer)) return false;
     this.#moving.set(buffer, this.buffers.push(buffer) - 1);
     return true;

@@ -1,8 +1,8 @@
-import { join } from 'node:path';
 import type { ResourceLimits } from 'node:worker_threads';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import { Junction } from '../dispatch/lane.js';
 import { Signpost } from '../endpoint/signpost.js';
+import { ownFile } from '../loader/own-files.js';
 import { Control, type Remote } from '../station/control.js';
 import { type Home, Station, type StationApi, type StationSettings } from '../station/station.js';
 import { finishesBy, now } from '../time/clock.js';
@@ -73,6 +73,7 @@ export class WorkerMessageLoop implements MessageLoop {
     dispatcher: Dispatcher,
     resourceLimits?: ResourceLimits,
   ) {
+    const program = ownFile('loops/worker.js');
     const [near, far] = portEnds();
     const link = new PortLink<Aside>(
       near,
@@ -87,7 +88,7 @@ export class WorkerMessageLoop implements MessageLoop {
     const control = new Control<WorkerApi>(main.home, postControl, main.caller.revive);
     this.api = control.remote;
     const task: WorkerTask = { ...far, settings: main.settings, signpost: this.signpost.memory };
-    this.thread = startThread(join(__dirname, 'worker.js'), task, resourceLimits);
+    this.thread = startThread(program, task, resourceLimits);
     this.ended = this.thread.ended.then((cause) => {
       this.isDead = true;
       link.close();
