@@ -101,6 +101,8 @@ importers:
         specifier: ^2.2.0
         version: 2.2.0
 
+  packages/matrix: {}
+
   packages/opentelemetry:
     devDependencies:
       '@opentelemetry/api':

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate } from 'node:timers/promises';
 import { RpcError } from '../rpc-error.js';
+import { AFTER_BUNDLING } from './locate.js';
 
 const MOVE = 'Move the actor class to a file of its own, which does not import the code that starts the env.';
 
@@ -34,7 +35,8 @@ export async function refuseNesting<T>(file: string, load: () => Promise<T>): Pr
   let fail!: () => void;
   try {
     return await new Promise<T>((resolve, reject) => {
-      fail = () => reject(new RpcError('RPC_MODULE', `${file} starts an env or a cluster as it loads. ${MOVE}`));
+      fail = () =>
+        reject(new RpcError('RPC_MODULE', `${file} starts an env or a cluster as it loads. ${MOVE} ${AFTER_BUNDLING}`));
       openLoads.add(fail);
       // The extra turn lets a `main()` that nobody awaits get as far as its env.
       currentLoad
