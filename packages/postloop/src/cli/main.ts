@@ -83,7 +83,7 @@ function run<Args extends unknown[]>(command: (...args: Args) => Promise<Exit>) 
     // A node outlives whoever reads its log. The other commands have nothing left to do.
     process.stdout.on('error', (error: NodeJS.ErrnoException) => {
       if (this.name() === 'node') return;
-      if (error.code !== 'EPIPE') console.error(formatError(error));
+      if (error.code !== 'EPIPE') console.error(`postloop: cannot print: ${error.message}`);
       process.exit(error.code === 'EPIPE' ? Exit.Ok : Exit.Failed);
     });
     try {
