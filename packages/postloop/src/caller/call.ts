@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers';
+import { isNativeError } from 'node:util/types';
 import { RpcError } from '../rpc-error.js';
 import { now } from '../time/clock.js';
 import { Expiring } from '../time/deadlines.js';
@@ -137,16 +138,17 @@ export class Ask extends Call {
 
   protected failed(error: unknown): void {
     // A signal's reason belongs to its owner, and may be shared by many asks.
-    this.resolve(error === this.options.signal?.reason ? Promise.reject(error) : rejectAtAskSite(error));
+    const isOurs = isNativeError(error) && error !== this.options.signal?.reason;
+    this.resolve(isOurs ? rejectAtAskSite(error) : Promise.reject(error));
   }
 }
 
 /** Adds the frames that await the ask to an error's stack. V8 finds them now, so successful asks pay nothing. */
-async function rejectAtAskSite(error: unknown): Promise<never> {
+async function rejectAtAskSite(error: Error): Promise<never> {
   // The second tick lets the ask's promise adopt this one.
   await await undefined;
-  const frames = new Error().stack?.split('\n').filter((line) => line.includes('at async ')) ?? [];
-  const { stack } = Object(error) as Error;
-  if (typeof stack === 'string') Reflect.set(error as Error, 'stack', [stack, ...frames].join('\n'));
+  // Past the header and this function. Source-map support leaves no mark on a frame that says that it is async.
+  const frames = new Error().stack?.split('\n').slice(2) ?? [];
+  Reflect.set(error, 'stack', [error.stack, ...frames.filter((line) => !line.includes('node:internal'))].join('\n'));
   throw error;
 }

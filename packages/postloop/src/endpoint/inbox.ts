@@ -135,7 +135,8 @@ export class Inbox {
 
   /** Runs `onStop` once nothing else is running, and nothing after it. */
   async stop(): Promise<void> {
-    while (this.first || this.running > 0) await this.until(() => !this.first && this.running === 0);
+    while (this.state !== 'stopped' && (this.first || this.running > 0))
+      await this.until(() => !this.first && this.running === 0);
     await new Promise((done) => {
       this.post(new Task(this, 'onStop', () => this.endpoint.onStop(), done));
       if (this.state !== 'stopped') this.state = 'stopping';
@@ -148,6 +149,7 @@ export class Inbox {
     this.discardAll();
     this.state = 'stopped';
     this.ownScope?.end();
+    this.onProgress?.();
   }
 
   private discardAll(): void {
@@ -186,7 +188,7 @@ export class Inbox {
 
   private until(condition: () => boolean): Promise<void> {
     return new Promise((resolve) => {
-      this.onProgress = () => condition() && resolve();
+      this.onProgress = () => (this.state === 'stopped' || condition()) && resolve();
       this.onProgress();
     });
   }

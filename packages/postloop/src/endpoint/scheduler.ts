@@ -1,8 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
-import { nextTick } from 'node:process';
 import { setImmediate } from 'node:timers';
 import type { Caller } from '../caller/caller.js';
-import { now } from '../time/clock.js';
+import { nextTick, now } from '../time/clock.js';
 import { Outbox } from '../wire/outbox.js';
 import type { Inbox } from './inbox.js';
 import type { Signpost } from './signpost.js';

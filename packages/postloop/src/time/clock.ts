@@ -9,6 +9,9 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 // Reading hrtime first can only make this clock lag, and the best of a few tries lags by under a microsecond.
 const origin = Math.max(...[1, 2, 3].map(() => Number(hrtime.bigint()) / 1e6 - performance.now()));
 
+/** Taken at load, so that messages still move once a user's tests have switched to fake timers. */
+export const { nextTick } = process;
+
 /** Milliseconds on the machine's monotonic clock, which all of its threads and processes share. */
 export function now(): number {
   return origin + performance.now();

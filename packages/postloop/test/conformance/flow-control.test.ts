@@ -35,7 +35,10 @@ onEveryRoute(
       const { witness, target } = await spawnHeld();
       const sent = fill(target);
       const bytes = new Uint8Array(2000);
-      await expect(target.ask.take(0, transfer(bytes, [bytes.buffer]))).rejects.toHaveProperty('code', 'RPC_OVERLOADED');
+      await expect(target.ask.take(0, transfer(bytes, [bytes.buffer]))).rejects.toHaveProperty(
+        'code',
+        'RPC_OVERLOADED',
+      );
       expect(bytes.length).toBe(2000);
       const ready = target.ready();
       const timeout = await failureOf(target.with({ timeout: 30 }).ready());
@@ -64,9 +67,10 @@ onEveryRoute(
 
     test('a backlog holds up no neighbour on its thread or connection', async () => {
       const [{ witness, target }, neighbour] = await Promise.all([spawnHeld(), route.spawn(Flood)]);
-      fill(target);
+      const sent = fill(target);
       expect(await Flood.prototype.pour(neighbour, 500, 1000)).toBe(500);
       witness._open();
+      expect(await Flood.prototype.pour(target, 0)).toBe(sent);
     });
 
     test('a full queue does not keep out a stop', async () => {
@@ -88,6 +92,7 @@ onEveryRoute(
         await neighbour.ask.taken();
       }
       witness._open();
+      await target.ready();
       expect(errors.at(-1)).toHaveProperty('code', 'RPC_OVERLOADED');
     });
 
@@ -124,6 +129,8 @@ describe('between two envs', () => {
     const target = await sender.setupEndpointRef<Flood>((await receiver.spawn(Flood, { loop: 'main' })).uri);
     await expect(target.ask.take(0, Buffer.alloc(5 * LIMIT))).rejects.toHaveProperty('code', 'RPC_MESSAGE_TOO_LARGE');
     await expect(target.ask.large(5 * LIMIT)).rejects.toHaveProperty('code', 'RPC_MESSAGE_TOO_LARGE');
-    expect(Flood.prototype.fill(target, 1000).sent * 1000).toBeLessThanOrEqual(LIMIT);
+    const { sent } = Flood.prototype.fill(target, 1000);
+    expect(sent * 1000).toBeLessThanOrEqual(LIMIT);
+    expect(await Flood.prototype.pour(target, 0)).toBe(sent);
   });
 });

@@ -1,5 +1,5 @@
 import { createServer } from 'node:net';
-import { failureOf } from '../support/routes.js';
+import { failureOf, range } from '../support/routes.js';
 import { World } from '../support/world.js';
 import { Slow } from './actors/slow.js';
 
@@ -24,10 +24,11 @@ test('the harness fails a test that leaves an ask pending', async () => {
 
 test('the harness fails a test that leaves a timer or a listener open', async () => {
   const { world } = await begin();
-  const timer = setInterval(() => {}, 1000);
+  // More than jest itself can have had open when the world began.
+  const timers = range(5).map(() => setInterval(() => {}, 1000));
   const server = createServer().listen(0, '127.0.0.1');
   const { message } = await failureOf(world.end()).finally(() => {
-    clearInterval(timer);
+    timers.forEach((timer) => clearInterval(timer));
     server.close();
   });
   expect(message).toMatch(/^Left open: .*Timeout/);

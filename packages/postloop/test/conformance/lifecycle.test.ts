@@ -42,7 +42,7 @@ onEveryRoute((route) => {
 
   test('a failed onStop goes to onError', async () => {
     const { witness, actor } = await spawnHooks('stop');
-    await route.env.stop(actor);
+    await Promise.all([nextEvent(route.host, 'endpointError'), route.env.stop(actor)]);
     expect(await witness._has(3)).toEqual(['start', 'start done', 'error: Oops!']);
   });
 
@@ -80,15 +80,17 @@ onEveryRoute((route) => {
     const log = await route.spawn(Log, { args: [ref] });
     const dead: unknown[] = [];
     const last = nextEvent(route.env, 'deadLetter', ({ args }) => dead.push(args[0]) > 0 && args[0] === 'last');
+    let stopped;
+    const lastAtHost = nextEvent(route.host, 'deadLetter', ({ args }) => args[0] === 'last');
     const produce = async (producer: number) => {
       for (let i = 0; i < 100; i++) {
-        if (producer === 5 && i === 50) void route.env.stop(log);
+        if (producer === 5 && i === 50) stopped = route.env.stop(log);
         await log.send.add(producer * 100 + i);
       }
     };
     await Promise.all(range(10).map(produce));
     log.send.add('last');
-    const [[handled]] = await Promise.all([witness._has(1), last]);
+    const [[handled]] = await Promise.all([witness._has(1), last, lastAtHost, stopped]);
     expect(handled).toHaveLength(505);
     expect([...(handled as number[]), ...dead.slice(0, -1)].sort()).toEqual(range(1000).sort());
   });

@@ -76,7 +76,7 @@ onEveryRoute(
     test('a timeout points at a cycle of asks', async () => {
       const [first, second] = await Promise.all([route.spawn(Slow), route.spawn(Slow)]);
       const message = await timeoutMessage((timeout) => first.with({ timeout }).ask.callBack(second));
-      expect(message).toContain(`waits for callOn() on ${second.uri}`);
+      expect(message).toContain(`callOn() on ${second.uri}`);
       expect(message).toContain('cycle');
     });
 

@@ -1,4 +1,5 @@
 import { onEveryRoute, range } from '../support/routes.js';
+import { nextEvent } from '../support/world.js';
 import { Clock } from './actors/clock.js';
 
 onEveryRoute((route) => {
@@ -34,7 +35,9 @@ onEveryRoute((route) => {
 
   test("a callback's throw goes to onError", async () => {
     const { witness, clock } = await spawnClock();
+    const event = nextEvent(route.host, 'endpointError');
     clock.send.failLater();
+    expect(await event).toMatchObject({ method: 'timers.after' });
     expect(await witness._has(1)).toEqual(['Oops']);
   });
 
