@@ -26,6 +26,10 @@ export class Log extends Actor {
   askWho({ deep: [ref] }) {
     return ref.ask.who();
   }
+  callBack(ref) {
+    ref.send.add(1);
+    return this.context.defer(ref.ask.who());
+  }
   hang() {
     return this.context.defer(new Promise(() => {}));
   }
