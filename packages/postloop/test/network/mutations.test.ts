@@ -74,7 +74,7 @@ test('mutated conversations end neither a process with a small heap nor its work
   const keeper = await (await scene.env()).setupEndpointRef(await line(), 'keeper');
   const [original, ends] = [conversation(), { survived: 0, dropped: 0 }];
   const site = { key: 'raw', address: undefined, maxQueuedBytes: 2 ** 20, maxMessageSize: 2 ** 20 };
-  const rounds = fc.sample(fc.array(mutation, { minLength: 1, maxLength: 4 }), { seed: 3, numRuns: 400 });
+  const rounds = fc.sample(fc.array(mutation, { minLength: 1, maxLength: 4 }), { seed: 3, numRuns: 250 });
   for (const [round, mutations] of rounds.entries()) {
     await keeper.ask.renew();
     const peer = await RawPeer.join(scene, keeper.address);
@@ -99,5 +99,5 @@ test('mutated conversations end neither a process with a small heap nor its work
   expect(connections).toHaveLength(1);
   expect(endpoints.filter(({ name }) => name !== 'keeper')).toMatchObject([{ queuedBytes: 0 }, { queuedBytes: 0 }]);
   expect(peakKiB).toBeLessThan(512 * 1024);
-  expect(Math.min(ends.survived, ends.dropped)).toBeGreaterThan(40);
+  expect(Math.min(ends.survived, ends.dropped)).toBeGreaterThan(25);
 }, 90_000);

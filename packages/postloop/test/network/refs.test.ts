@@ -1,3 +1,4 @@
+import { RpcEndpoint } from 'postloop';
 import { nextEvent } from '../support/world.js';
 import { Log } from './actors.js';
 import { failureOf, range, record, useScene } from './scene.js';
@@ -115,3 +116,19 @@ describe('a lookup by another way', () => {
     expect(await ref.ask.who()).toBe('second');
   });
 });
+
+test.each(['foo', null])(
+  "a message of %j arrives with its receiver and its sender's address, if any",
+  async (value) => {
+    const [sender, receiver, lone] = [await scene.env({ port: 0 }), await scene.env({ port: 0 }), await scene.env()];
+    class Mirror extends RpcEndpoint {
+      receiveAndReply(message, context) {
+        context.reply([context.senderAddress, this.self.uri, message]);
+      }
+    }
+    const remote = await sender.setupEndpointRef(receiver.setupEndpoint('test', new Mirror()).uri);
+    expect(await remote.ask(value)).toEqual([sender.address, `postloop://test@${receiver.address}`, value]);
+    const local = lone.setupEndpoint('test', new Mirror());
+    expect(await local.ask(value)).toEqual([undefined, local.uri, value]);
+  },
+);
