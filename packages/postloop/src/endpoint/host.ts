@@ -63,7 +63,6 @@ export class Host {
     return inbox;
   }
 
-  /** Waits until all that is queued has run, and each stream has had its last pull. */
   remove(inbox: Inbox): void {
     inbox.close();
     this.hooked.delete(inbox);
