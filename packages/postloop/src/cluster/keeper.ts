@@ -27,9 +27,10 @@ const LAPSE_GRACE = 500;
 const EVICTED: Fault = { code: 'RPC_CONNECTION', reason: 'the node that owned its key has left the cluster' };
 
 /** One process's part in keyed actors, on any cluster: it finds each key's owner, and runs the keys that it owns. */
-export class Keeper implements Resolver, Ownership {
+export class Keeper<View extends Membership = Membership> implements Resolver, Ownership {
   readonly prefix = KEYED;
-  readonly siteKey: string;
+  siteKey!: string;
+  membership!: View;
   readonly now = now;
   /** When handovers must be over, once the env is shutting down. */
   deadline = Infinity;
@@ -39,12 +40,15 @@ export class Keeper implements Resolver, Ownership {
   private readonly waiting = new Map<string, Set<() => void>>();
   private isLeased = false;
 
-  constructor(
-    protected readonly core: EnvCore,
-    private readonly membership: Membership,
-  ) {
-    this.siteKey = `cluster ${membership.id}`;
+  constructor(protected readonly core: EnvCore) {
     this.lease = core.loops.main.station.lease;
+  }
+
+  /** Makes this the env's resolver. A membership needs its keeper first, so it comes second. */
+  serve(membership: View): void {
+    const { core } = this;
+    this.membership = membership;
+    this.siteKey = `cluster ${membership.id}`;
     this.lease.turnOver();
     core.directory.resolver = this;
     core.supervisor.closing.signal.addEventListener('abort', () => this.wakeAll());
@@ -90,9 +94,10 @@ export class Keeper implements Resolver, Ownership {
   }
 
   async ended(name: string, signal: AbortSignal): Promise<undefined> {
-    if (!isSingle(name)) return new Promise((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
-    while (!signal.aborted && !(await this.refreshed(name)));
-    while (!signal.aborted && this.membership.kindOf(name)) await this.news(name, signal);
+    const { closing } = this.core.supervisor;
+    const isWaiting = (): boolean => !signal.aborted && !closing.signal.aborted;
+    while (isWaiting() && isSingle(name) && !(await this.refreshed(name)));
+    while (isWaiting() && (!isSingle(name) || this.membership.kindOf(name))) await this.news(name, signal);
     return undefined;
   }
 
@@ -215,7 +220,7 @@ export class Keeper implements Resolver, Ownership {
   }
 
   private wakeAll(): void {
-    for (const shard of this.waiting.keys()) this.wake(shard);
+    for (const shard of [...this.waiting.keys()]) this.wake(shard);
   }
 }
 

@@ -75,7 +75,8 @@ export class LocalMembership implements Membership {
   ) {
     this.id = launcher.key;
     this.shards = shards;
-    const keeper = (this.keeper = new Keeper(core, this));
+    const keeper = (this.keeper = new Keeper(core));
+    keeper.serve(this);
     keeper.renew(0, Infinity);
     if (own) keeper.take(own.shard, own.fence);
     // Without its launcher a node is about to end.

@@ -33,3 +33,30 @@ export interface Ownership {
   /** The view has changed. `lost` are the nodes whose leases have ended. */
   changed(lost: readonly Site[]): void;
 }
+
+/** The membership of a cluster whose processes join and leave by themselves. */
+export interface PeerMembership extends Membership {
+  /** Resolves once this process is a member and, if it is a node, has its share of the shards. */
+  join(): Promise<void>;
+  /** Gives up this node's shards, and resolves when none is left. */
+  handOver(): Promise<void>;
+  /** Ends the lease. The view is still kept up to date. */
+  leave(): Promise<void>;
+  close(): void;
+  /**
+   * Adds a shard that has the kind's name and holds its one actor. It starts out at `home`, moves only if its owner
+   * goes, and lasts while this process is a member. Rejects if the name is taken.
+   */
+  addSingle(kind: Kind, home: Site): Promise<void>;
+  removeSingle(name: string): void;
+}
+
+/** A process, as its `PeerMembership` sees it. */
+export interface PeerHost extends Ownership {
+  /** Absent if it joins as a caller only. */
+  readonly site: Site | undefined;
+  /** Starts the actor of a single shard that was taken over from another node. */
+  resume(shard: string): void;
+  /** Tells the user of trouble that no call has been told of. */
+  report(error: Error): void;
+}

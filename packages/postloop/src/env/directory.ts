@@ -1,6 +1,6 @@
 import { Destination } from '../dispatch/destination.js';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
-import type { Lane } from '../dispatch/lane.js';
+import type { Lane, Leg } from '../dispatch/lane.js';
 import type { Transport } from '../net/transport.js';
 import { invalid } from '../options.js';
 import type { Kind } from '../patterns/kind.js';
@@ -50,6 +50,12 @@ export class Directory {
 
   resolves(name: string): boolean {
     return this.resolver !== undefined && name.startsWith(this.resolver.prefix);
+  }
+
+  /** Whether calls that peers made to the resolver's names are waiting here, or for the env that they went on to. */
+  get isRelaying(): boolean {
+    const isRelayed = ({ lane, unpaid }: Leg): boolean => unpaid > 0 && lane.junction.remote !== undefined;
+    return this.resolving.size > 0 || this.transport.allPeers.some(({ legs }) => [...(legs ?? [])].some(isRelayed));
   }
 
   find(lane: Lane): Destination | Fault {

@@ -22,8 +22,9 @@ export class Verifier extends Actor {
   /** Answers once the endpoint has a life other than `seen`, or with nothing once it is gone for good. */
   nextLife(name: string, seen: unknown): string | Promise<string | undefined> {
     const { supervisor, directory, envId } = this.#core;
-    // A resolver's names come and go, and end only with the env.
-    if (directory.resolves(name)) return seen ? this.context.defer(abandoned(this.context.signal)) : envId;
+    // A resolver's names come and go, and only it knows when one has ended.
+    if (directory.resolves(name))
+      return seen ? this.context.defer(directory.resolver!.ended(name, this.context.signal)) : envId;
     const registration = supervisor.registrations.get(name);
     if (registration && seen === undefined) return this.#lifeOf(registration);
     return this.context.defer(this.#lifeAfter(registration, String(seen), this.context.signal));

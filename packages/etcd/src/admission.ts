@@ -1,0 +1,42 @@
+import { hostname } from 'node:os';
+import { RpcError, type Site } from 'postloop';
+import type { Follower } from './follower.js';
+import { pause, RETRY } from './pause.js';
+import type { Member, View } from './view.js';
+
+/** How long after its time to live, in ms, etcd may take to end a lease. */
+const EXPIRY_SLACK = 3000;
+const LOOPBACK = /^(127\.|localhost:|\[::1\])/;
+
+/** Throws if a process with these settings could not work with the cluster that is there. */
+export function checkFits(view: View, site: Site | undefined, shards: number | undefined): void {
+  if (shards !== undefined && shards !== view.config?.shards) {
+    throw invalid(`The option 'shards' is ${shards}, but the cluster was founded with ${view.config?.shards}`);
+  }
+  for (const other of view.members.values()) {
+    const hidden = [site, other.site].find((each) => LOOPBACK.test(each?.address ?? ''));
+    if (!hidden || !other.site || other.machine === hostname()) continue;
+    throw invalid(
+      `The cluster has a node on ${other.machine}, and ${hidden.address} cannot be reached from another machine. ` +
+        "Give every node a 'host' that the others can dial",
+    );
+  }
+}
+
+/** Waits out the lease of a node that had this address before. One that goes on being renewed is alive elsewhere. */
+export async function outlastNamesake(follower: Follower, site: Site, signal: AbortSignal): Promise<void> {
+  const namesake = (): Member | undefined =>
+    [...follower.view.members.values()].find((member) => member.site?.key === site.key);
+  const start = performance.now();
+  for (let other; (other = namesake()) && !signal.aborted;) {
+    if (performance.now() - start > other.ttl + EXPIRY_SLACK) {
+      throw invalid(`A live node on ${other.machine} advertises ${site.address} too. Check 'advertiseHost' and 'port'`);
+    }
+    await pause(RETRY, signal);
+    await follower.refresh();
+  }
+}
+
+function invalid(message: string): RpcError {
+  return new RpcError('RPC_INVALID_ARGUMENT', message);
+}

@@ -1,0 +1,2 @@
+export { EtcdCluster } from './etcd-cluster.js';
+export type { EtcdClusterOptions } from './options.js';

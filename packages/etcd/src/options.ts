@@ -1,0 +1,28 @@
+import type { IOptions } from 'etcd3';
+import type { PeerClusterOptions } from 'postloop';
+
+/** The options of `EtcdCluster.join`. Times are in ms. */
+export interface EtcdClusterOptions extends PeerClusterOptions {
+  /** The options of the `etcd3` client: `hosts`, `credentials` for TLS, `auth`, and the rest. */
+  readonly etcd: IOptions;
+  /** Keeps clusters that share an etcd apart. `'default'` by default. */
+  readonly cluster?: string;
+  /** How long a member stays one without reaching etcd. 10 s by default. etcd rounds it up, to 2 s at least. */
+  readonly leaseTtl?: number;
+  /** How many parts the keys are moved in. The cluster's first member settles it for good. 256 by default. */
+  readonly shards?: number;
+}
+
+type Rule = readonly [test: (value: unknown) => boolean, expected: string];
+
+const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
+const isHosts = (hosts: unknown): boolean => [hosts].flat().length > 0 && [hosts].flat().every(isText);
+const isWithin = (value: unknown, least: number, most: number): boolean =>
+  typeof value === 'number' && value >= least && value <= most;
+
+export const RULES = {
+  etcd: [(value) => isHosts((value as IOptions | null)?.hosts), "etcd3's options, such as { hosts: '127.0.0.1:2379' }"],
+  cluster: [(value) => isText(value) && !value.includes('/'), "a non-empty string without '/'"],
+  leaseTtl: [(value) => isWithin(value, 1000, 3_600_000), 'from 1000 to 3600000 ms'],
+  shards: [(value) => Number.isInteger(value) && isWithin(value, 1, 4096), 'an integer from 1 to 4096'],
+} satisfies Record<string, Rule>;

@@ -1,0 +1,103 @@
+import type { EnvCore } from '../env/core.js';
+import { partyOf, windUp } from '../env/shutdown.js';
+import type { Kind } from '../patterns/kind.js';
+import { isSingle } from '../patterns/kind.js';
+import { RpcError } from '../rpc-error.js';
+import { finishesBy, now, pause } from '../time/clock.js';
+import type { Site } from '../wire/endpoint-id.js';
+import { Keeper } from './keeper.js';
+import { checkAgrees } from './kinds.js';
+import type { Listing } from './listing.js';
+import type { PeerHost, PeerMembership } from './membership.js';
+
+/** How long, in ms, a leaving node gives peers to see that its shards have moved. It passes their calls on meanwhile. */
+const LINGER = 100;
+
+/** The keeper of a process that joins and leaves by itself, and loads only the classes that it has listed. */
+export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
+  onChange: (lost: readonly Site[]) => void = () => {};
+  private readonly declared = new Map<string, Kind>();
+
+  constructor(
+    core: EnvCore,
+    readonly listing: Listing,
+    readonly site: Site | undefined,
+  ) {
+    super(core);
+  }
+
+  /** One process must agree with itself. Another may differ, as the next version of a program does. */
+  override async declare(kind: Kind): Promise<void> {
+    const { declared } = this;
+    const earlier = declared.get(kind.name);
+    if (this.site) this.listing.moduleOf(kind);
+    const shared = this.listing.forPeers(kind);
+    if (earlier) checkAgrees(earlier, kind);
+    else declared.set(kind.name, kind);
+    // An actor may declare in every `onStart`, which must cost no traffic.
+    if (earlier && this.membership.kindOf(kind.name)?.export === kind.export) return;
+    await super.declare(shared).catch((error: unknown) => {
+      if (!earlier) declared.delete(kind.name);
+      throw error;
+    });
+  }
+
+  override changed(lost: readonly Site[]): void {
+    super.changed(lost);
+    this.onChange(lost);
+  }
+
+  resume(name: string): void {
+    const shard = this.openShard(name);
+    if (!shard) return;
+    const start = async (): Promise<unknown> => this.start(name, shard);
+    start().catch((error: unknown) => this.core.reporter.failed(name, 'onStart', error));
+  }
+
+  /** Starts a single actor for the first time, unless it has already moved on. */
+  async begin(name: string): Promise<void> {
+    await this.membership.refresh();
+    while (isSingle(name) && this.membership.kindOf(name) && !this.ownerOf(name)) {
+      const shard = this.openShard(name);
+      if (shard) return void (await this.start(name, shard));
+      if (this.core.supervisor.registrations.has(name)) return;
+      await this.awaitOwner(name);
+    }
+  }
+
+  report(error: Error): void {
+    this.core.reporter.events.emit('networkError', { address: undefined, error }, () => error.message);
+  }
+
+  /** Hands the keys over and leaves, with part of the time kept for the env's other endpoints. */
+  async depart(deadline: number): Promise<void> {
+    const { core, membership, site } = this;
+    const by = (share: number): number => start + (deadline - start) * share;
+    const start = now();
+    const isLast = membership.nodes.every(({ key }) => key === site?.key);
+    // With nobody to take over, its actors can reach each other only while they are all still here.
+    if (site && isLast) await windUp([partyOf(core)], by(0.5));
+    this.deadline = by(0.6);
+    await finishesBy(by(0.7), membership.handOver());
+    if (site && !isLast) {
+      do await pause(Math.min(LINGER, by(0.8) - now()));
+      while (core.directory.isRelaying && now() < by(0.8));
+    }
+    await finishesBy(by(0.9), membership.leave());
+  }
+
+  protected override moduleOf(kind: Kind): string {
+    return this.listing.moduleOf(kind);
+  }
+
+  protected override onGone(name: string): void {
+    if (isSingle(name)) this.membership.removeSingle(name);
+  }
+
+  protected override async awaitOwner(shard: string): Promise<void> {
+    if (this.deadline < Infinity && (this.membership.nodes.length === 0 || now() > this.deadline)) {
+      throw new RpcError('RPC_ENV_STOPPED', 'this env is shutting down, and no node has taken the key');
+    }
+    await super.awaitOwner(shard);
+  }
+}
