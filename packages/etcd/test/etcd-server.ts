@@ -1,0 +1,89 @@
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+// etcd 3.4 starts on arm64 only when it is told to.
+const env = { ...process.env, ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }) };
+const isInstalled = !spawnSync('etcd', ['--version'], { env }).error;
+const MISSING = "etcd is not installed (Debian's package is etcd-server)";
+
+/** Declares tests that need etcd. Without it they are skipped, except in CI, where they fail. */
+export function describeWithEtcd(name: string, tests: () => void) {
+  if (isInstalled) return describe(name, tests);
+  if (process.env.CI) return test(name, () => Promise.reject(new Error(MISSING)));
+  process.stderr.write(`Skipping the tests of ${name}: ${MISSING}\n`);
+  describe.skip(name, tests);
+}
+
+async function freePorts(count: number) {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
+  await Promise.all(servers.map((server) => once(server, 'listening')));
+  const ports = servers.map((server) => server.address().port);
+  await Promise.all(servers.map((server) => once(server.close(), 'close')));
+  return ports;
+}
+
+/** A one-member etcd on loopback. */
+export class EtcdServer {
+  private readonly folder = mkdtempSync(join(tmpdir(), 'etcd-'));
+  private child: ChildProcess | undefined;
+
+  private constructor(
+    readonly port: number,
+    private readonly peerPort: number,
+    private readonly flags: string[],
+  ) {}
+
+  static async start(flags: string[] = []) {
+    const [port, peerPort] = await freePorts(2);
+    const server = new EtcdServer(port, peerPort, flags);
+    await server.run();
+    return server;
+  }
+
+  get hosts() {
+    return `${this.flags.includes('--cert-file') ? 'https' : 'http'}://127.0.0.1:${this.port}`;
+  }
+
+  /** Starts it, with the data that it had. */
+  run() {
+    const peer = `http://127.0.0.1:${this.peerPort}`;
+    const flags = Object.entries({
+      'data-dir': this.folder,
+      'listen-client-urls': this.hosts,
+      'advertise-client-urls': this.hosts,
+      'listen-peer-urls': peer,
+      'initial-advertise-peer-urls': peer,
+      'initial-cluster': `default=${peer}`,
+      'heartbeat-interval': 50,
+      'election-timeout': 500,
+    }).map(([name, value]) => `--${name}=${value}`);
+    const child = (this.child = spawn('etcd', [...flags, ...this.flags], { env, stdio: ['ignore', 'ignore', 'pipe'] }));
+    let log = '';
+    return new Promise<void>((resolve, reject) => {
+      child.stderr!.on(
+        'data',
+        (text) => /serving (insecure )?client (requests|traffic)/.test((log += text)) && resolve(),
+      );
+      child.on('close', () => reject(new Error(`etcd has ended:\n${log}`)));
+    });
+  }
+
+  async kill() {
+    const { child } = this;
+    this.child = undefined;
+    if (child?.kill('SIGKILL')) await once(child, 'close');
+  }
+
+  wipe() {
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  async close() {
+    await this.kill();
+    this.wipe();
+  }
+}

@@ -1,0 +1,43 @@
+import { range } from '../support/routes.js';
+import { nextEvent, useWorld } from '../support/world.js';
+import { Clerk, Room } from './actors.js';
+import * as elsewhere from './namesake.js';
+import { witnessIn } from './suite.js';
+
+const world = useWorld();
+
+test('two files that export a class under one name need names of their own', async () => {
+  const cluster = await world.cluster();
+  await cluster.keyed(Room);
+  await expect(cluster.keyed(elsewhere.Room)).rejects.toThrow(/Two classes go by the name 'Room'.*actors.*namesake/);
+  expect((await cluster.keyed(elsewhere.Room, { name: 'other' })).name).toBe('other');
+});
+
+test('shutdown runs what was sent to keys that had not started, and then their onStop', async () => {
+  const cluster = await world.cluster({ nodes: 2, threads: 1 });
+  const [witness, ref] = witnessIn(cluster);
+  witness._open();
+  const rooms = await cluster.keyed(Room, { args: [ref] });
+  for (const i of range(4)) rooms.get(`${i}`).send.note(i);
+  await cluster.shutdown();
+  expect(witness.notes).toEqual(expect.arrayContaining(range(4).flatMap((i) => [i, `stopped ${i}`])));
+});
+
+test('a subscriber that falls behind is reported as a dead letter', async () => {
+  const cluster = await world.cluster({ maxQueuedBytes: 10_000 });
+  const [witness, ref] = witnessIn(cluster);
+  await (await cluster.spawn(Clerk)).ask.listen('flood', ref, true);
+  const reported = nextEvent(cluster, 'deadLetter', ({ method }) => method === 'publish');
+  for (const id of range(100)) {
+    await cluster.topic('flood').ready();
+    cluster.topic('flood').publish({ id });
+  }
+  expect((await reported).error.message).toMatch(/subscriber to the topic 'flood' is maxQueuedBytes \(10000\) behind/);
+  witness._open();
+});
+
+test('keyed actors and topics say that they need a cluster', async () => {
+  const clerk = await (await world.env()).spawn(Clerk);
+  await expect(clerk.ask.addTo('rooms', 'a', 1)).rejects.toThrow('Keyed actors need a cluster');
+  await expect(clerk.ask.publish('news', 0, 1)).rejects.toThrow('Topics need a cluster');
+});
