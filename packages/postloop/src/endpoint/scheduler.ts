@@ -11,7 +11,12 @@ import type { Turn } from './turn.js';
 const SLICE = 2;
 
 /** Handlers run in this async context, never in that of whoever happened to wake them or to create their env. */
-const context = new AsyncResource('postloop');
+const context = new (class extends AsyncResource {
+  /** Tells tools that look for open handles, such as jest's, that this one keeps nothing alive. */
+  hasRef(): boolean {
+    return false;
+  }
+})('postloop');
 
 /** Gives the inboxes of one thread a turn each, round and round. */
 export class Scheduler {

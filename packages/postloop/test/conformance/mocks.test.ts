@@ -75,4 +75,4 @@ test("jest's fake timers drive this.timers, and do not stall messages", async ()
   jest.advanceTimersByTime(60_000);
   expect(await alarm.ask.add(0)).toBe(1);
   await env.shutdown();
-}, 5000);
+});

@@ -62,7 +62,7 @@ onEveryRoute(
 
     test('what cannot cross fails that one call, and the error names its path', async () => {
       const mirror = await route.spawn(Mirror);
-      for (const bad of [() => {}, Promise.resolve(), new (class Stranger {})(), Symbol()]) {
+      for (const bad of [() => {}, Promise.resolve(), new (class Stranger extends Money {})(1), Symbol()]) {
         const error = await failureOf(mirror.ask.echo({ list: [0, bad] }));
         expect(error).toMatchObject({ code: 'RPC_NOT_SERIALIZABLE', outcome: 'not-run' });
         expect(error.message).toContain(`echo() on ${mirror.uri} failed: args[0].list[1]`);
@@ -114,13 +114,24 @@ onEveryRoute(
     if (route.name === 'main') return;
 
     test('a payload that its receiver cannot decode fails that call alone', async () => {
-      class OnlyHere {}
+      class OnlyHere extends Money {}
       registerClass(OnlyHere, 'conformance.OnlyHere');
       const mirror = await route.spawn(Mirror);
-      const [before, bad, after] = [mirror.ask.echo(1), failureOf(mirror.ask.keep(new OnlyHere())), mirror.ask.echo(2)];
+      const [before, bad, after] = [
+        mirror.ask.echo(1),
+        failureOf(mirror.ask.keep(new OnlyHere(1))),
+        mirror.ask.echo(2),
+      ];
       expect(await bad).toMatchObject({ code: 'RPC_NOT_SERIALIZABLE', outcome: 'not-run' });
       expect((await bad).message).toContain('conformance.OnlyHere');
       expect([await before, await after]).toEqual([1, 2]);
+    });
+
+    test('a reply that its asker cannot decode fails that call alone', async () => {
+      const mirror = await route.spawn(Mirror);
+      const [bad, after] = [failureOf(mirror.ask.returnLocalClass()), mirror.ask.echo(2)];
+      expect(await bad).toMatchObject({ code: 'RPC_NOT_SERIALIZABLE', outcome: 'unknown' });
+      expect(await after).toBe(2);
     });
   },
   { maxMessageSize: LIMIT },

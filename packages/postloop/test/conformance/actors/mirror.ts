@@ -65,6 +65,12 @@ export class Mirror extends Actor {
     return { handlers: [() => {}] };
   }
 
+  returnLocalClass() {
+    class OnlyThere extends Money {}
+    registerClass(OnlyThere, 'conformance.OnlyThere');
+    return new OnlyThere(1);
+  }
+
   throwWithFields() {
     const cause = new TypeError('middle', { cause: new Error('root') });
     throw Object.assign(new Error('outer', { cause }), { code: 'E_OUTER', retry() {} });
