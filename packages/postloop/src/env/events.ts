@@ -1,9 +1,8 @@
-import { nextTick } from 'node:process';
 import { inspect } from 'node:util';
 import { EventEmitter } from 'eventemitter3';
 import type { RpcAddress } from '../rpc-address.js';
 import type { RpcError } from '../rpc-error.js';
-import { now } from '../time/clock.js';
+import { nextTick, now } from '../time/clock.js';
 
 interface AboutEndpoint {
   readonly name: string;

@@ -5,6 +5,7 @@ import { Signpost } from '../endpoint/signpost.js';
 import { ownFile } from '../loader/own-files.js';
 import { Control, type Remote } from '../station/control.js';
 import { type Home, Station, type StationApi, type StationSettings } from '../station/station.js';
+import { nextTick } from '../time/clock.js';
 import { finishesBy, now } from '../time/clock.js';
 import { TRACER_GRACE } from '../tracing.js';
 import { deferredLink } from '../wire/link.js';
@@ -50,7 +51,7 @@ export class MainMessageLoop implements MessageLoop {
   /** Makes a request behind the envelopes on their way to the station, and answers behind those coming from it. */
   private async inOrder<Result>(request: () => Result): Promise<Awaited<Result>> {
     this.junction.outbox.flush();
-    const result = await new Promise<Result>((resolve) => process.nextTick(() => resolve(request())));
+    const result = await new Promise<Result>((resolve) => nextTick(() => resolve(request())));
     Outbox.flushAll();
     return result as Awaited<Result>;
   }

@@ -1,4 +1,4 @@
-import { nextTick } from 'node:process';
+import { nextTick } from '../time/clock.js';
 import type { Batch } from './envelope.js';
 
 /**

@@ -1,5 +1,5 @@
-import { nextTick } from 'node:process';
 import { NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
+import { nextTick } from '../time/clock.js';
 import { At, type Envelope, Flag, type Kind, NO_PAYLOAD, payloadOffset } from './envelope.js';
 import type { Link } from './link.js';
 
