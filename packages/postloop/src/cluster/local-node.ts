@@ -15,7 +15,7 @@ import { finishesBy, now, pause } from '../time/clock.js';
 import { addressOf, type EndpointId, type Site, uriOf } from '../wire/endpoint-id.js';
 import type { ClusterEvents } from './cluster.js';
 import { NodeProcess } from './node-process.js';
-import type { LauncherApi, Legacy, NodeRegistry, RELAYED } from './node-protocol.js';
+import type { LauncherApi, Legacy, News, NodeRegistry, RELAYED } from './node-protocol.js';
 import { Tenants } from './node-tenants.js';
 
 const BOOT_TIMEOUT = 30_000;
@@ -184,17 +184,17 @@ export class LocalNode extends Spawner {
     }
   }
 
-  #relay(kind: (typeof RELAYED)[number], event: object, isHandingOver: boolean): void {
+  #relay(kind: (typeof RELAYED)[number], event: object, { isHandingOver, isHandled }: News): void {
     const { name } = event as RpcEnvEvents['terminated'];
     if (kind === 'terminated') {
       if (isHandingOver && this.#tenants.comesBack(name)) return;
       this.#tenants.delete(name);
     }
-    this.#emit(kind, event);
+    this.#emit(kind, event, isHandled);
   }
 
   /** A node's events become the launcher's. */
-  #emit(kind: (typeof RELAYED)[number], event: object): void {
-    this.#launcher.reporter.events.emit(kind, event as never, warningFor(kind, event as never));
+  #emit(kind: (typeof RELAYED)[number], event: object, isHandled = false): void {
+    this.#launcher.reporter.events.emit(kind, event as never, isHandled ? undefined : warningFor(kind, event as never));
   }
 }

@@ -99,9 +99,9 @@ class Node implements NodeApi {
     // A peer's dead letter is reported by that peer.
     if (event.senderAddress) return;
     const { relay } = this.launcher.remote;
-    const { isHandingOver } = this.core!;
-    relay(name, event, isHandingOver)
-      .catch(() => relay(name, { ...event, error: inspect(event.error) }, isHandingOver))
+    const news = { isHandingOver: this.core!.isHandingOver, isHandled: this.core!.reporter.handled.has(event) };
+    relay(name, event, news)
+      .catch(() => relay(name, { ...event, error: inspect(event.error) }, news))
       .catch(() => {});
   }
 

@@ -37,8 +37,15 @@ export interface NodeRegistry extends Registry {
   seat(): Seat;
 }
 
+/** What a launcher must know of an event, besides what its listeners get. */
+export interface News {
+  readonly isHandingOver: boolean;
+  /** Whether an endpoint's own `onError` has had the error. */
+  readonly isHandled: boolean;
+}
+
 export interface LauncherApi extends NodeRegistry {
-  relay(name: (typeof RELAYED)[number], event: object, isHandingOver: boolean): void;
+  relay(name: (typeof RELAYED)[number], event: object, news: News): void;
   /** An endpoint that the launcher asked for has started. This comes before any news of its end. */
   started(request: SpawnRequest): void;
   /** An endpoint that restarts has been told to stop. This comes before its `onStop` runs. */

@@ -11,6 +11,8 @@ import { Events, type RpcEnvEvents, warningFor } from './events.js';
 /** Turns what happens in an env into its events, its endpoints' connection hooks, and warnings. */
 export class Reporter implements PeerEvents {
   readonly events = new Events<RpcEnvEvents>();
+  /** The errors that an endpoint's own `onError` has had, and that need no warning. */
+  readonly handled = new WeakSet<object>();
 
   constructor(private readonly core: EnvCore) {}
 
@@ -50,6 +52,7 @@ export class Reporter implements PeerEvents {
 
   endpointError({ id, method, error, isHandled }: ErrorReport): void {
     const event = { ...(id && this.about(id.name)), method, error };
+    if (isHandled) this.handled.add(event);
     this.events.emit('endpointError', event, isHandled ? undefined : warningFor('endpointError', event));
   }
 

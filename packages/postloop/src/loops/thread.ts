@@ -27,5 +27,6 @@ export function startThread(filename: string, task: { port: MessagePort }, resou
     pool.on('error', resolve);
     pool.run(task, { transferList: [task.port] as never }).then(resolve, resolve);
   });
-  return { ended, kill: () => pool.destroy() };
+  // A pool is an async resource, which `jest --detectOpenHandles` reports until it is told of its end.
+  return { ended, kill: () => pool.destroy().finally(() => pool.emitDestroy()) };
 }

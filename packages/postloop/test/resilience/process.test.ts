@@ -14,7 +14,7 @@ afterEach(() => children.splice(0).forEach((child) => child.kill('SIGKILL')));
 function run(body: string) {
   const source = `
     const { LocalCluster, RpcEnv } = require('postloop');
-    const { Chatter } = require('./chatter.cjs');
+    const { Chatter, Stoic } = require('./chatter.cjs');
     (async () => { ${body} })();`;
   const env = { ...process.env, POSTLOOP_SECRET: SECRET };
   const child = spawn(process.execPath, ['-e', source], { cwd: join(__dirname, 'fixtures'), env });
@@ -32,6 +32,11 @@ const PLACES = {
 };
 
 describe.each(Object.entries(PLACES))('%s', (_, start) => {
+  test('an error that onError has had is not warned of', async () => {
+    const program = run(`${start} (await place.spawn(Stoic, { loop })).send.fail(); await place.shutdown();`);
+    expect([await program.closed, program.stderr]).toEqual([[0, null], '']);
+  });
+
   test.each(['loop', 'exit', 'return'])('five lines logged before a %s all appear, in order', async (ending) => {
     const program = run(`${start}
       const ref = await place.spawn(Chatter, { loop });
