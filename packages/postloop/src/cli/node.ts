@@ -8,7 +8,7 @@ import { RpcEnv } from '../env/rpc-env.js';
 import { loadModule } from '../loader/load.js';
 import { moduleUrl } from '../loader/locate.js';
 import { invalid } from '../options.js';
-import type { EndpointClass, SpawnOptions } from '../station/spawn-request.js';
+import type { ClassReference, SpawnOptions } from '../station/spawn-request.js';
 import { closeTracer } from '../tracing.js';
 import { Exit } from './exit.js';
 import { type CommonFlags, credentialsFrom } from './flags.js';
@@ -45,12 +45,13 @@ export async function node(path: string, actors: string[], flags: NodeFlags): Pr
   const module = moduleUrl(path);
   const classes = await classesOf(module, path);
   // A cluster decides for itself what runs where.
-  const wanted = (actors.length > 0 || joinCluster ? actors : [...classes.keys()]).map((text) =>
-    parseActor(text, classes),
-  );
+  const wanted = (actors.length > 0 || joinCluster ? actors : classes).map((text) => parseActor(text, classes));
 
   const signalled = nextSignal();
-  const cluster = await joinCluster?.(options, [...classes.values()]);
+  const cluster = await joinCluster?.(
+    options,
+    classes.map((name) => ({ module, export: name })),
+  );
   const env = cluster?.env ?? (await RpcEnv.create(options));
   const report = (event: string, text: string, details?: object): Promise<void> =>
     print(flags.json ? json({ event, ...details }) : text);
@@ -86,31 +87,30 @@ function nextSignal(): Promise<NodeJS.Signals> {
   });
 }
 
-/** The endpoint classes that a module exports, each under its first name. */
-async function classesOf(module: string, path: string): Promise<Map<string, EndpointClass>> {
+/** The names under which a module exports endpoint classes, one for each class. */
+async function classesOf(module: string, path: string): Promise<string[]> {
   if (!existsSync(new URL(module))) throw invalid(`There is no file ${path}`);
-  const exported = Object.entries(await loadModule(module)) as [string, EndpointClass | undefined][];
-  const classes = new Map<string, EndpointClass>();
+  const exported = Object.entries(await loadModule(module));
+  const names = new Map<unknown, string>();
   for (const [name, Class] of exported.sort(([a], [b]) => Number(a === 'default') - Number(b === 'default'))) {
-    if (typeof Class !== 'function' || !(FIND in Object(Class.prototype))) continue;
-    if (![...classes.values()].includes(Class)) classes.set(name, Class);
+    if (typeof Class === 'function' && FIND in Object(Class.prototype) && !names.has(Class)) names.set(Class, name);
   }
-  if (classes.size === 0) throw invalid(`${path} exports no class that extends Actor or RpcEndpoint`);
-  return classes;
+  if (names.size === 0) throw invalid(`${path} exports no class that extends Actor or RpcEndpoint`);
+  return [...names.values()];
 }
 
 /** Reads `Class`, `name=Class` or `name=Class(arguments)`. */
-function parseActor(text: string, classes: Map<string, EndpointClass>): Wanted {
+function parseActor(text: string, classes: string[]): Wanted {
   const [, name, exportName = text, list = ''] = /^(?:([^=(]+)=)?([^=(]+)(?:\((.*)\))?$/s.exec(text) ?? [];
-  if (!classes.has(exportName)) {
-    throw invalid(`'${exportName}' is not among the module's actor classes: ${[...classes.keys()].join(', ')}`);
+  if (!classes.includes(exportName)) {
+    throw invalid(`'${exportName}' is not among the module's actor classes: ${classes.join(', ')}`);
   }
   const args = parseArgument(`[${list}]`);
   if (!Array.isArray(args)) throw invalid(`The arguments in ${text} must be JSON values with commas between them`);
   return { name: name ?? exportName, exportName, args };
 }
 
-type Join = (options: RpcEnvOptions, classes: EndpointClass[]) => Promise<Cluster>;
+type Join = (options: RpcEnvOptions, classes: ClassReference[]) => Promise<Cluster>;
 
 /** Absent unless the flags name an etcd. */
 function joinerFor(flags: NodeFlags): Join | undefined {
