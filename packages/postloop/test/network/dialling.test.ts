@@ -158,7 +158,7 @@ describe("a peer's old connection", () => {
     expect(log.items).toEqual(['new']);
   });
 
-  test('is not read if this env had dialled it, and the env can connect again', async () => {
+  test('is not read if this env had dialled it, and leaves no dead session behind', async () => {
     const { server, address, log } = await scene.server();
     const far = await RawPeer.listen(scene);
     const site = { key: 'raw', address: `127.0.0.1:${far.address.port}`, ...LIMITS };
@@ -166,9 +166,10 @@ describe("a peer's old connection", () => {
     const old = await far.accepted;
     await old.write(hello('raw', 1, { site })).next(Kind.Resume);
     const fresh = await RawPeer.join(scene, address, 'raw', { site });
-    await fresh.write(open('log'), ask(1, 'add', ['new'])).next(Kind.Reply);
+    fresh.write(open('log'), ask(1, 'add', ['new']));
+    expect(await old.next(Kind.Reply)).toBeDefined();
     await old.write(frame(Kind.Resume), open('log'), late).closed;
-    expect([log.items, (await lookup).code]).toEqual([['new'], 'RPC_CONNECTION']);
+    expect([log.items, (await lookup).message]).toEqual([['new'], expect.stringContaining('a newer connection')]);
     expect((await server.stats()).connections).toEqual([]);
   });
 });
