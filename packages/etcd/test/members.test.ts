@@ -1,0 +1,171 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { hostname } from 'node:os';
+import { RpcEndpointRef } from 'postloop';
+import { Clerk, Room } from '../../postloop/test/cluster/actors.js';
+import * as unlisted from '../../postloop/test/cluster/namesake.js';
+import { until, witnessIn } from '../../postloop/test/cluster/suite.js';
+import { failureOf, range } from '../../postloop/test/support/routes.js';
+import { nextEvent } from '../../postloop/test/support/world.js';
+import { EtcdCluster } from '../dist/index.js';
+import { Store } from '../dist/store.js';
+import { describeWithEtcd, EtcdServer } from './etcd-server.js';
+import { Fleet } from './fleet.js';
+
+test('bad options are named before anything starts', async () => {
+  const etcd = { hosts: '127.0.0.1:1' };
+  await expect(EtcdCluster.join({})).rejects.toThrow("needs the option 'etcd'");
+  await expect(EtcdCluster.join({ etcd: etcd.hosts })).rejects.toThrow("The option 'etcd'");
+  await expect(EtcdCluster.join({ etcd, leaseTtl: 10 })).rejects.toThrow('from 1000 to');
+  await expect(EtcdCluster.join({ etcd, ttl: 10 })).rejects.toThrow("has no option 'ttl'");
+  await expect(EtcdCluster.join({ etcd, classes: [Room, unlisted.Room] })).rejects.toThrow('Two classes go by');
+});
+
+test('an etcd that cannot be reached is named', async () => {
+  const server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const hosts = `127.0.0.1:${server.address().port}`;
+  const error = await failureOf(EtcdCluster.join({ etcd: { hosts } }));
+  server.close();
+  expect(error).toMatchObject({ code: 'RPC_CONNECTION', message: expect.stringContaining(hosts) });
+});
+
+describeWithEtcd('the members of a cluster on etcd', () => {
+  let server: EtcdServer;
+  let fleet: Fleet;
+  beforeAll(async () => void (server = await EtcdServer.start()));
+  beforeEach(() => void (fleet = new Fleet(server.hosts)));
+  afterEach(() => fleet.close());
+  afterAll(() => server.close());
+
+  const keysAt = async ({ env }) => (await env.stats()).endpoints.filter(({ name }) => name.startsWith('$keyed/'));
+
+  test('only listed classes run, whatever a peer sends', async () => {
+    const node = await fleet.join();
+    const caller = await fleet.join({ callerOnly: true, classes: [] });
+    const notListed = /does not list a class Stranger/;
+    await expect(node.keyed(unlisted.Stranger)).rejects.toThrow(notListed);
+    await expect(caller.spawn(unlisted.Stranger)).rejects.toThrow(notListed);
+    await expect(caller.spawnPool(unlisted.Stranger)).rejects.toThrow(notListed);
+    await expect((await caller.keyed(unlisted.Stranger)).get('a').ask.hello()).rejects.toThrow(notListed);
+    await expect(node.keyed(unlisted.Room)).rejects.toThrow('Two classes go by');
+    const agent = new RpcEndpointRef(caller.env.core.caller, { site: node.env.core.site, name: '$postloop.agent' });
+    const location = { module: unlisted.Stranger.module, export: 'Stranger' };
+    await expect(agent.ask.spawn('Clerk', { location })).rejects.toThrow("no option 'location'");
+  });
+
+  test('a caller needs no port, is given no keys, and its calls wait for a first node', async () => {
+    const caller = await fleet.join({ callerOnly: true });
+    await expect(caller.spawn(Clerk)).rejects.toThrow('no node');
+    const added = (await caller.keyed(Room)).get('a').ask.add();
+    const [up, node] = await Promise.all([nextEvent(caller, 'nodeUp'), fleet.join()]);
+    expect(await added).toBe(1);
+    expect([caller.env.address, up.address, caller.addresses]).toEqual([undefined, node.env.address, [up.address]]);
+    expect([await keysAt(caller), (await keysAt(node)).length]).toEqual([[], 1]);
+  });
+
+  test('a caller whose node goes is told of the gap, and subscribes at another', async () => {
+    const first = await fleet.join();
+    const caller = await fleet.join({ callerOnly: true });
+    const [witness] = witnessIn(caller);
+    await caller.topic('news').subscribe((message) => witness.note(message));
+    const second = await fleet.join();
+    second.topic('news').publish('early');
+    await witness._sees('early');
+    const gap = nextEvent(caller, 'endpointError');
+    await first.shutdown();
+    expect((await gap).error.message).toMatch(/topic 'news' lost its node/);
+    await until(() => (second.topic('news').publish('late'), witness.notes.includes('late')));
+  });
+
+  test('a handover ends although a running handler calls another actor of its shard', async () => {
+    const first = await fleet.join({ shards: 1 });
+    const caller = await fleet.join({ callerOnly: true });
+    const [witness, ref] = witnessIn(caller);
+    const rooms = await caller.keyed(Room);
+    const visit = rooms.get('a').ask.visit(ref, rooms.get('b'));
+    await witness._has(1);
+    const down = nextEvent(caller, 'nodeDown');
+    await fleet.join({ leaseTtl: 1000 });
+    const left = first.shutdown();
+    expect(await down).toEqual({ address: first.env.address });
+    witness._open();
+    expect(await visit).toBe(1);
+    await left;
+    expect(await rooms.get('a').ask.add()).toBe(1);
+  });
+
+  test('nodes that leave together stop their actors in good order, and leave only settings in etcd', async () => {
+    const nodes = await Promise.all(range(2).map(() => fleet.join()));
+    const caller = await fleet.join({ callerOnly: true });
+    const [witness, ref] = witnessIn(caller);
+    witness._open();
+    const rooms = await caller.keyed(Room, { args: [ref] });
+    await Promise.all(range(8).map((i) => rooms.get(`${i}`).ask.add()));
+    await caller.spawnPool(Clerk, { loop: 'shared' });
+    await Promise.all(nodes.map((node) => node.shutdown()));
+    expect(witness.notes.filter((note) => note.startsWith('stopped'))).toHaveLength(8);
+    await caller.shutdown();
+    const store = new Store({ hosts: server.hosts }, `/postloop/${fleet.options.cluster}`);
+    expect([...(await store.read()).entries.keys()]).toEqual(['config', 'kinds/Room']);
+    store.close();
+  });
+
+  test('a pool stays where it is when a node joins, and ends when its spawner leaves', async () => {
+    const node = await fleet.join();
+    const caller = await fleet.join({ callerOnly: true });
+    const pool = await caller.spawnPool(Clerk, { size: 4, loop: 'shared', name: 'desk' });
+    const before = await pool.broadcast.about();
+    await expect(node.spawnPool(Clerk, { size: 1, name: 'desk' })).rejects.toMatchObject({ code: 'RPC_NAME_TAKEN' });
+    await fleet.join();
+    expect(await pool.broadcast.about()).toEqual(before);
+    await caller.shutdown();
+    await until(async () => (await keysAt(node)).length === 0);
+  });
+
+  test("a later process's options hold for the actors that start after them", async () => {
+    const node = await fleet.join();
+    await node.keyed(Room, { loop: 'shared' });
+    const later = await fleet.join({ callerOnly: true });
+    const rooms = await later.keyed(Room, { loop: 'main', idleTimeout: Infinity });
+    let key = 0;
+    await until(async () => (await rooms.get(`${key++}`).ask.about()).threadId === 0);
+    await expect((await fleet.join({ callerOnly: true })).keyed(Clerk, { name: 'Room' })).rejects.toThrow(
+      'Two classes',
+    );
+  });
+
+  test('keys and calls cost no request to etcd', async () => {
+    const nodes = await Promise.all(range(2).map(() => fleet.join()));
+    const rooms = await nodes[0].keyed(Room);
+    const requests = async () => {
+      const metrics = await (await fetch(`${server.hosts}/metrics`, { headers: { connection: 'close' } })).text();
+      const counts = [...metrics.matchAll(/^grpc_server_started_total\{.*etcdserverpb\.KV.*\} (\d+)$/gm)];
+      return counts.reduce((sum, [, count]) => sum + Number(count), 0);
+    };
+    const before = await requests();
+    await Promise.all(range(1000).map((i) => rooms.get(`${i % 500}`).ask.add()));
+    expect(before).toBeGreaterThan(0);
+    // The last reads that the joins have caused may still come.
+    expect((await requests()) - before).toBeLessThan(10);
+  });
+
+  test('a node takes the address of a dead one once its lease has ended, but never that of a live one', async () => {
+    const pid = await fleet.fork({ leaseTtl: 2000 });
+    const port = Number(fleet.children.get(pid).address.split(':')[1]);
+    await fleet.kill(pid);
+    const node = await fleet.join({ port, leaseTtl: 2000 });
+    expect(await (await node.keyed(Room)).get('a').ask.add()).toBe(1);
+    await expect(fleet.join({ shards: 7 })).rejects.toThrow('founded with 256');
+
+    const store = new Store({ hosts: server.hosts }, `/postloop/${fleet.options.cluster}`);
+    const { id } = await store.grant(60_000);
+    const { site } = node.env.core;
+    await node.shutdown();
+    await store.put(`members/${id}`, { site, machine: hostname(), ttl: 0, isLeaving: true }, id);
+    await expect(fleet.join({ port })).rejects.toThrow(`advertises ${site.address} too`);
+    await store.put(`members/${id}`, { site, machine: 'elsewhere', ttl: 0, isLeaving: true }, id);
+    await expect(fleet.join()).rejects.toThrow('cannot be reached from another machine');
+    store.close();
+  });
+});
