@@ -169,6 +169,8 @@ describe('a download', () => {
   ])('closes its file when %s', async (_when, end) => {
     const channel = client.openChannel(publishLarge(16 * MiB));
     await once(channel, 'readable');
+    // The server has sent all that it may, and waits for the reader.
+    await until(async () => (await client.stats()).connections[0].bytesReceived > MiB);
     expect(isOpen('large')).toBe(true);
     await end(channel);
     await until(() => !isOpen('large'));
