@@ -51,7 +51,8 @@ test('mutated conversations end neither a process with a small heap nor its work
     `const env = await RpcEnv.create({ port: 0, maxMessageSize: 2 ** 20, threads: 1 });
     env.on('deadLetter', () => {});
     env.on('endpointError', ({ name, error }) => name ?? console.log('unhandled', error));
-    env.on('terminated', ({ error }) => error && console.log('died', error));
+    // A peer may stop an endpoint, and with a timeout that is too short for it.
+    env.on('terminated', ({ error }) => error && error.code !== 'RPC_TIMEOUT' && console.log('died', error));
     const Log = { module: ${JSON.stringify(require.resolve('./actors.ts'))}, export: 'Log' };
     env.setupEndpoint('keeper', new (class extends Actor {
       async renew() {
