@@ -4,11 +4,12 @@ import { parseArgs } from 'node:util';
 import { runTrials, select, type Suite } from './harness/trials.js';
 import { features } from './suites/features.js';
 import { footprint } from './suites/footprint.js';
+import { keys } from './suites/keys.js';
 import { memory } from './suites/memory.js';
 import { routes, routesChart } from './suites/routes.js';
 import { shapes } from './suites/shapes.js';
 
-const SUITES = new Map<string, Suite>(Object.entries({ routes, shapes, features, footprint, memory }));
+const SUITES = new Map<string, Suite>(Object.entries({ routes, shapes, features, keys, footprint, memory }));
 
 const USAGE = `Usage: npm run bench -- [suite] [name...] [options]
 

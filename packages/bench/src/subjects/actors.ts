@@ -47,8 +47,14 @@ export class Echo extends Actor {
 }
 
 export class KeyedEcho extends Echo {
+  #visits = 0;
+
   constructor(readonly key: string) {
     super();
+  }
+
+  visit(): number {
+    return ++this.#visits;
   }
 }
 

@@ -19,7 +19,7 @@ test('by default a call passes over members that are busy', async () => {
   const held = [pool.ask.hold(ref), pool.ask.hold(ref)];
   const busy = await witness._has(2);
   const lives = new Set();
-  for (const _ of range(6)) lives.add((await pool.ask.about()).life);
+  for (let i = 0; i < 6; i++) lives.add((await pool.ask.about()).life);
   expect(new Set([...busy, ...lives]).size).toBe(3);
   expect(lives.size).toBe(1);
   witness._open();
