@@ -84,7 +84,7 @@ export class EnvCore {
     this.directory = new Directory(dispatcher, this.supervisor, this.transport, `${envId}-`);
     this.termination = new Promise((resolve) => (this.terminate = resolve));
     if (server) {
-      server.onSocket = (socket) => this.transport.accept(socket);
+      server.onSocket = (open) => this.transport.accept(open);
       server.onRefusal = (error) => reporter.refused(error);
     }
     this.adopt(VERIFIER, new Verifier(this));

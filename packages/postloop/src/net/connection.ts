@@ -7,13 +7,16 @@ import { startTimer } from '../time/clock.js';
 import { addressOf, isSite, type Site } from '../wire/endpoint-id.js';
 import { type Batch, Envelope, Kind } from '../wire/envelope.js';
 import { brokenFrame, FrameParser } from '../wire/frame-parser.js';
+import { free } from '../wire/free.js';
 import type { Link } from '../wire/link.js';
 import { type Fault, faultOf } from '../wire/notes.js';
 import { Outbox } from '../wire/outbox.js';
 import { decodeNote } from '../wire/parcel.js';
 import { poller } from '../wire/poller.js';
 import { clearIncoming, clearOutgoing } from './border.js';
+import { intake } from './intake.js';
 import { Pulse } from './pulse.js';
+import type { Opener } from './sockets.js';
 
 const PROTOCOL = 'postloop';
 const VERSION = 1;
@@ -46,6 +49,7 @@ export interface ConnectionEvents {
 export class Connection implements Link {
   state: 'greeting' | 'greeted' | 'resumed' | 'closed' = 'greeting';
   hello: Hello | undefined;
+  readonly socket: Socket;
   readonly outbox = new Outbox(this);
   readonly closed: Promise<void>;
   private readonly parser = new FrameParser((batch) => this.receive(batch));
@@ -56,18 +60,20 @@ export class Connection implements Link {
   private showedCertificate = false;
 
   constructor(
-    readonly socket: Socket,
+    open: Opener,
     readonly isOutbound: boolean,
     private readonly own: Hello,
     private readonly timeouts: Timeouts,
     private readonly events: ConnectionEvents,
   ) {
     const { handshakeTimeout } = timeouts;
+    const read = (chunk: Buffer): void => this.read(chunk);
+    const socket = (this.socket = open(intake(() => this.parser.space(), read)));
     this.isTcp = 'encrypted' in socket;
     this.closed = new Promise((resolve) => socket.once('close', () => resolve()));
     const late = (): Error => new Error(`no handshake within handshakeTimeout (${handshakeTimeout} ms)`);
     this.handshakeTimer = startTimer(handshakeTimeout, () => this.destroy(late()));
-    socket.on('data', (chunk: Buffer) => this.read(chunk));
+    socket.on('data', read);
     // A name with several addresses fails with one error for each, and no message of its own.
     socket.on('error', (error) => this.destroy((error as AggregateError).errors?.at(-1) ?? error));
     socket.on('end', () => this.destroy());
@@ -91,7 +97,9 @@ export class Connection implements Link {
     if (batch.attachments.length === 0) return void socket.write(batch.bytes);
     socket.cork();
     socket.write(batch.bytes);
-    for (const attachment of batch.attachments) socket.write(new Uint8Array(attachment));
+    for (const attachment of batch.attachments) {
+ socket.write(new Uint8Array(attachment), (error) => error || free([attachment]));
+ }
     socket.uncork();
   }
 

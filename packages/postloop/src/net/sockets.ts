@@ -1,9 +1,10 @@
 import { once } from 'node:events';
-import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
+import { type AddressInfo, connect, createServer, type OnReadOpts, type Server, type Socket } from 'node:net';
 import { clearTimeout } from 'node:timers';
 import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
 import { startTimer } from '../time/clock.js';
+import { withIntake } from './intake.js';
 import type { Security } from './security.js';
 
 /** Loaded on first use: an env that only runs threads or a local cluster never needs it. */
@@ -15,11 +16,14 @@ function withoutBrackets(host: string): string {
   return host.replace(/^\[(.*)\]$/, '$1');
 }
 
+/** Makes a socket that reads through `onread`, if it can. One that cannot emits its data. */
+export type Opener = (onread: OnReadOpts) => Socket;
+
 /** Starts to connect. The socket takes writes at once, and passes them on only to a server that has proved itself. */
-export function dial(address: RpcAddress, security: () => Security): Socket {
-  if (address.path !== undefined) return connect(address.path);
-  const socket = tls().connect({ ...security().client, host: withoutBrackets(address.host), port: address.port });
-  return socket.setNoDelay();
+export function dial({ path, host, port }: RpcAddress, security: () => Security): Opener {
+  if (path !== undefined) return (onread) => connect({ path, onread });
+  const options = { ...security().client, host: withoutBrackets(host), port };
+  return (onread) => tls().connect(Object.assign(options, { onread })).setNoDelay();
 }
 
 export interface ListenOptions {
@@ -34,7 +38,7 @@ export interface ListenOptions {
 /** Accepts sockets, and hands on those that have passed TLS. A Unix socket's guard is its directory. */
 export class TransportServer {
   /** Called with each socket that has authenticated. */
-  onSocket: (socket: Socket) => void = (socket) => socket.destroy();
+  onSocket!: (open: Opener) => void;
   onRefusal: (error: RpcError) => void = () => {};
   private readonly server: Server;
   /** The sockets that are still in the TLS handshake, by their two ends, with their deadlines. */
@@ -44,11 +48,12 @@ export class TransportServer {
     private readonly options: ListenOptions,
     security: () => Security,
   ) {
-    if (options.path !== undefined) this.server = createServer((socket) => this.onSocket(socket));
-    else {
+    if (options.path !== undefined) {
+ this.server = createServer({ pauseOnConnect: true }, (socket) => this.onSocket((onread) => withIntake(socket, onread)));
+ } else {
       const secure = tls().createServer(security().server, (socket) => {
         this.forget(endsOf(socket));
-        this.onSocket(socket);
+        this.onSocket(() => socket);
       });
       secure.on('tlsClientError', (_error, socket) => socket.destroy());
       this.server = createServer(

@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net';
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import { Junction, type Lane } from '../dispatch/lane.js';
 import { RpcAddress } from '../rpc-address.js';
@@ -10,7 +9,7 @@ import { type Fault, faultOf } from '../wire/notes.js';
 import { Connection, type ConnectionEvents, type Hello, type Timeouts } from './connection.js';
 import { Peer, type Session } from './peer.js';
 import type { Security } from './security.js';
-import { dial } from './sockets.js';
+import { dial, type Opener } from './sockets.js';
 
 const FIRST_BACKOFF = 25;
 const LONGEST_BACKOFF = 1000;
@@ -65,8 +64,8 @@ export class Transport {
     return { code: 'RPC_CONNECTION', reason: 'its env is in client mode, and has no connection to this one' };
   }
 
-  accept(socket: Socket): void {
-    this.connections.set(new Connection(socket, false, this.hello, this.timeouts, this.connectionEvents), undefined);
+  accept(open: Opener): void {
+    this.connections.set(new Connection(open, false, this.hello, this.timeouts, this.connectionEvents), undefined);
   }
 
   /** From now on nothing waits for an env to come back, and no events are reported. */
@@ -119,8 +118,8 @@ export class Transport {
 
   private dial(peer: Peer): void {
     try {
-      const socket = dial(RpcAddress.parse(peer.address!), this.security);
-      const connection = new Connection(socket, true, this.hello, this.timeouts, this.connectionEvents);
+      const open = dial(RpcAddress.parse(peer.address!), this.security);
+      const connection = new Connection(open, true, this.hello, this.timeouts, this.connectionEvents);
       this.connections.set(connection, peer);
       peer.enter({ name: 'dialling', connection });
     } catch (error) {

@@ -9,6 +9,8 @@ const ALLOWANCE = 256 * 1024;
 /** A buffer costs far more memory than the four bytes that announce it. */
 const MAX_ATTACHMENTS = 2 ** 18;
 
+const LEAST_SPACE = 8 * 1024;
+
 export function brokenFrame(reason: string): RpcError {
   return new RpcError('RPC_CONNECTION', `Broken frame: ${reason}`, 'unknown');
 }
@@ -33,6 +35,12 @@ export class FrameParser {
   allow(maxMessageSize: number): void {
     this.limit = maxMessageSize + ALLOWANCE;
     this.limitName = `maxMessageSize (${maxMessageSize})`;
+  }
+
+  /** Where the next bytes belong, if enough are due to be worth a read of their own. */
+  space(): Buffer | undefined {
+    const { target, filled } = this;
+    return target && target.length - filled >= LEAST_SPACE ? target.subarray(filled) : undefined;
   }
 
   /** Takes the chunk for good. */
@@ -60,7 +68,8 @@ export class FrameParser {
   }
 
   private fill(target: Buffer, chunk: Buffer, offset: number): number {
-    const copied = chunk.copy(target, this.filled, offset);
+    const isInPlace = chunk.buffer === target.buffer && chunk.byteOffset === target.byteOffset + this.filled;
+    const copied = isInPlace ? chunk.length : chunk.copy(target, this.filled, offset);
     this.filled += copied;
     while (this.filled === this.target?.length) this.advance(this.target);
     return offset + copied;
