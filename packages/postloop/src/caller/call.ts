@@ -21,7 +21,7 @@ const PROBE_LEAD = 250;
 
 /** Something that a caller waits for. It ends once: at its answer, its timeout, its signal or a broken lane. */
 export abstract class Call extends Expiring {
-  readonly id: number;
+  id = 0;
   readonly timeout: number;
   trace: Trace | undefined;
   startedAt = 0;
@@ -35,7 +35,6 @@ export abstract class Call extends Expiring {
     protected readonly options: CallOptions,
   ) {
     super();
-    this.id = lane.caller.nextCallId++;
     this.timeout = options.timeout ?? lane.caller.settings.askTimeout;
   }
 
@@ -98,7 +97,7 @@ export abstract class Call extends Expiring {
   }
 
   protected enter(): void {
-    this.lane.calls.set(this.id, this);
+    this.id = this.lane.calls.add(this);
     if (this.options.signal) observeSignal(this.options.signal, this);
     this.startClock();
   }
@@ -111,7 +110,7 @@ export abstract class Call extends Expiring {
   }
 
   private leave(): boolean {
-    if (!this.lane.calls.delete(this.id)) return false;
+    if (!this.lane.calls.delete(this)) return false;
     this.cancelExpiry();
     if (this.options.signal) ignoreSignal(this.options.signal, this);
     return true;

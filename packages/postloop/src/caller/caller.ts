@@ -20,7 +20,6 @@ export interface CallerSettings {
 
 /** All that one thread sends on behalf of one env. There is one lane to each endpoint, whichever ref is used. */
 export class Caller {
-  nextCallId = 1;
   /** Set while a handler that may take long is running, whose messages should not wait for its end. */
   isUrgent = false;
   state: 'open' | { readonly isInsider: () => boolean } | 'closed' = 'open';

@@ -6,6 +6,7 @@ import { At, type Envelope, Flag, Kind, nameOfKind, needsCredit, sizeOf, weightO
 import type { Break, Fault, Opening, Refusal } from '../wire/notes.js';
 import { decodeNote } from '../wire/parcel.js';
 import { Ask, type Call, type CallOptions } from './call.js';
+import { CallTable } from './call-table.js';
 import type { Caller } from './caller.js';
 import { StreamCall } from './stream-call.js';
 
@@ -15,7 +16,7 @@ const READY = Promise.resolve();
 
 /** The caller's end of a lane: its pending calls, and its count of the bytes sent and not yet handled. */
 export class Lane {
-  readonly calls = new Map<number, Call>();
+  readonly calls = new CallTable();
   isOpen = true;
   queuedBytes = 0;
   private wasUsed = true;
