@@ -111,8 +111,9 @@ export class Dispatcher {
     leg.unpaid += weightOf(envelope);
     leg.destination.received++;
     if (envelope.kind !== Kind.Send) {
-      leg.lastCall = envelope.id;
-      leg.firstCall ||= leg.lastCall;
+      // A getter among the arguments can make a call that gets ahead of its own.
+      leg.firstCall = Math.min(leg.firstCall, envelope.id);
+      leg.lastCall = Math.max(leg.lastCall, envelope.id);
     }
     outbox.forward(envelope, leg.id);
   }

@@ -66,7 +66,7 @@ export class Leg {
   /** The weight of the calls that went this way and are not yet handled. */
   unpaid = 0;
   /** A caller numbers its calls in order, so two numbers say which went this way. */
-  firstCall = 0;
+  firstCall = Infinity;
   lastCall = 0;
   /** Where the lane waits for `unpaid` to reach zero, before it moves to another leg. */
   waitingRoom: Destination | undefined;

@@ -47,7 +47,10 @@ export class StreamLetter extends Letter {
 
   /** A stream that has begun cannot come back as not run. */
   override discard(fault: Fault): void {
-    if (!this.source) return super.discard(fault);
+    const { source } = this;
+    if (!source) return super.discard(fault);
+    // There is no turn left to give it, but its `finally` must still let go of what it holds.
+    new Promise((resolve) => resolve(source.return?.())).catch(() => {});
     const stream = `${this.method}() on ${uriOf(this.inbox.id)}`;
     this.fail(new RpcError(fault.code, `${stream} was cut short: ${fault.reason}`, 'unknown', fault.cause));
   }
@@ -76,7 +79,7 @@ export class StreamLetter extends Letter {
   }
 
   private get mustEnd(): boolean {
-    return this.signal.aborted || this.inbox.state === 'draining';
+    return this.signal.aborted || this.inbox.state !== 'running';
   }
 
   protected override async handle(args: unknown[]): Promise<void> {

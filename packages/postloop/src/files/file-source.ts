@@ -2,7 +2,6 @@ import { constants, type FileHandle, open, realpath, stat } from 'node:fs/promis
 import { join, sep } from 'node:path';
 import { transfer } from '../codec/codec.js';
 import { Actor } from '../endpoint/actor.js';
-import { inboxOf } from '../endpoint/endpoint.js';
 import { RpcError } from '../rpc-error.js';
 import { BUILT_IN } from '../wire/endpoint-id.js';
 
@@ -23,13 +22,10 @@ export class FileSource extends Actor {
   }
 
   async *read(name: string, maxMessageSize: number): AsyncGenerator<Buffer> {
-    const { scope } = inboxOf(this, 'read');
     const size = Math.min(CHUNK_BYTES, Math.min(maxMessageSize, this.maxMessageSize) - CHUNK_OVERHEAD);
     // The reason stays here: it would tell a peer what exists outside of what is published.
     const file = await this.#open(name).catch(() => undefined);
     if (!file) throw new RpcError('RPC_FILE_NOT_FOUND', `No readable file is published as /${name}`);
-    // When the env shuts down this endpoint gets no more turns, and so a paused download never reaches `finally`.
-    const closer = scope.own(() => void file.close().catch(() => {}));
     try {
       for (;;) {
         const { buffer, bytesRead } = await file.read(Buffer.allocUnsafeSlow(size));
@@ -37,7 +33,7 @@ export class FileSource extends Actor {
         yield transfer(buffer.subarray(0, bytesRead), [buffer.buffer]);
       }
     } finally {
-      closer.cancel();
+      await file.close();
     }
   }
 

@@ -98,8 +98,8 @@ export class Connection implements Link {
     socket.cork();
     socket.write(batch.bytes);
     for (const attachment of batch.attachments) {
- socket.write(new Uint8Array(attachment), (error) => error || free([attachment]));
- }
+      socket.write(new Uint8Array(attachment), (error) => error || free([attachment]));
+    }
     socket.uncork();
   }
 

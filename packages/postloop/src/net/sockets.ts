@@ -49,8 +49,10 @@ export class TransportServer {
     security: () => Security,
   ) {
     if (options.path !== undefined) {
- this.server = createServer({ pauseOnConnect: true }, (socket) => this.onSocket((onread) => withIntake(socket, onread)));
- } else {
+      this.server = createServer({ pauseOnConnect: true }, (socket) =>
+        this.onSocket((onread) => withIntake(socket, onread)),
+      );
+    } else {
       const secure = tls().createServer(security().server, (socket) => {
         this.forget(endsOf(socket));
         this.onSocket(() => socket);
