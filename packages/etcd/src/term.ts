@@ -7,6 +7,7 @@ import { Key, type View } from './view.js';
 /** The part of its lease in which a node serves. The rest allows for clocks that run at different rates. */
 const SAFE_SHARE = 0.9;
 const RENEWALS_PER_TTL = 4;
+const ATTEMPTS_PER_TTL = 25;
 
 interface Holding {
   /** The revisions that created its claim and, if it is a single, its record. */
@@ -48,17 +49,19 @@ export class Term {
    */
   async keep(since: number): Promise<void> {
     const { host, ttl, signal } = this;
-    const left = (): number => since + ttl * SAFE_SHARE - host.now();
-    const interval = ttl / RENEWALS_PER_TTL;
-    for (let wait = interval; !signal.aborted && left() > 0 && host.renew(since, ttl * SAFE_SHARE);) {
-      await pause(Math.min(wait, left()), signal);
-      if (signal.aborted || left() <= 0) break;
-      const sentAt = host.now();
-      const isAlive = await this.store.renew(this.id, Math.min(interval, left())).catch(() => undefined);
-      if (isAlive === false) break;
-      if (isAlive) since = sentAt;
-      else this.follower.rewatch();
-      wait = isAlive ? interval : RETRY;
+    const left = (): number => (signal.aborted ? 0 : since + ttl * SAFE_SHARE - host.now());
+    const untilDue = (): number => since + ttl / RENEWALS_PER_TTL - host.now();
+    const renew = async (sentAt: number): Promise<void> => {
+      const isAlive = await this.store.renew(this.id, left()).catch(() => this.follower.rewatch());
+      if (isAlive === undefined || sentAt < since) return;
+      if (isAlive && left() > 0 && host.renew(sentAt, ttl * SAFE_SHARE)) since = sentAt;
+      else this.end();
+    };
+    host.renew(since, ttl * SAFE_SHARE);
+    while (left() > 0) {
+      // An attempt does not wait for the one before, which may have gone to an etcd server that will never answer.
+      if (untilDue() <= 0) void renew(host.now());
+      await pause(Math.min(Math.max(untilDue(), ttl / ATTEMPTS_PER_TTL), left()), signal);
     }
     this.end();
   }

@@ -45,7 +45,9 @@ export class Fleet {
   }
 
   async close() {
-    await Promise.all(this.members.map((member) => member.shutdown({ timeout: 5000 })));
+    // Callers go last, since an `onStop` may call a witness in one.
+    const nodes = this.members.filter((member) => member.addresses.map(String).includes(String(member.env.address)));
+    for (const group of [nodes, this.members]) await Promise.all(group.map((each) => each.shutdown({ timeout: 5000 })));
     await Promise.all(this.started.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
   }
 }

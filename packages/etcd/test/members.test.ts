@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { hostname } from 'node:os';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { RpcEndpointRef } from 'postloop';
 import { Clerk, Room } from '../../postloop/test/cluster/actors.js';
 import * as unlisted from '../../postloop/test/cluster/namesake.js';
 import { until, witnessIn } from '../../postloop/test/cluster/suite.js';
+import { TcpProxy } from '../../postloop/test/network/proxy.js';
 import { failureOf, range } from '../../postloop/test/support/routes.js';
 import { nextEvent } from '../../postloop/test/support/world.js';
 import { EtcdCluster } from '../dist/index.js';
@@ -133,6 +135,70 @@ describeWithEtcd('the members of a cluster on etcd', () => {
     await expect((await fleet.join({ callerOnly: true })).keyed(Clerk, { name: 'Room' })).rejects.toThrow(
       'Two classes',
     );
+  });
+
+  test('a backlog of one-way messages keeps its order, and loses nothing, while nodes come and go', async () => {
+    const options = { shards: 16, maxQueuedBytes: 20_000 };
+    const nodes = await Promise.all(range(2).map(() => fleet.join(options)));
+    const senders = [nodes[0], await fleet.join({ ...options, callerOnly: true, port: 0 })];
+    const [witness, ref] = witnessIn(senders[1]);
+    witness._open();
+    let isChurning = true;
+    const flood = async (sender, from, key) => {
+      const room = (await sender.keyed(Room, { args: [ref] })).get(key);
+      let sent = 0;
+      for (; isChurning; await room.ready(), await setImmediate())
+        for (let i = 0; i < 5; i++) room.send.note([from, key, sent++]);
+      await room.ask.add();
+      return { from, key, sent };
+    };
+    const floods = Promise.all(
+      senders.flatMap((sender, from) => [...'abcdefgh'].map((key) => flood(sender, from, key))),
+    );
+    for (let round = 0; round < 3; round++) {
+      nodes.push(await fleet.join(options));
+      // With this much time, a node that had to go on passing calls along would outlast the test.
+      await nodes.splice(1, 1)[0].shutdown({ timeout: 600_000 });
+    }
+    isChurning = false;
+    for (const { from, key, sent } of await floods) {
+      const got = witness.notes.filter((note) => note[0] === from && note[1] === key);
+      expect(got.map((note) => note[2])).toEqual(range(sent));
+    }
+    expect(witness.notes.filter((note) => /^stopped/.test(note)).length).toBeGreaterThan(0);
+  }, 60_000);
+
+  test('a lease outlasts one of several etcd servers that stops answering', async () => {
+    const proxy = await TcpProxy.start({ host: '127.0.0.1', port: server.port });
+    const hosts = [server.hosts, `http://127.0.0.1:${proxy.address.port}`];
+    const node = await fleet.join({ etcd: { hosts }, leaseTtl: 3000 });
+    const room = (await node.keyed(Room)).get('a');
+    const before = await room.ask.about();
+    proxy.stall();
+    await setTimeout(6000);
+    expect(await room.ask.about()).toMatchObject({ life: before.life, fence: before.fence });
+    await proxy.close();
+  });
+
+  test('a pool comes back after its spawner and its node have lost their leases', async () => {
+    await fleet.join();
+    const caller = await fleet.join({ callerOnly: true });
+    const pool = await caller.spawnPool(Clerk, { size: 1, loop: 'shared' });
+    const { life } = await pool.ask.about();
+    const store = new Store({ hosts: server.hosts }, `/postloop/${fleet.options.cluster}`);
+    for (const [key, { lease }] of (await store.read()).entries)
+      if (key.startsWith('members/')) await store.revoke(lease);
+    store.close();
+    await until(async () => ((await pool.ask.about().catch(() => {}))?.life ?? life) !== life);
+    await caller.stop(pool);
+    expect(await failureOf(pool.ask.about())).toMatchObject({ code: 'RPC_ENDPOINT_STOPPED', outcome: 'not-run' });
+  });
+
+  test('a caller that shuts down does not wait for a key that no node is there to own', async () => {
+    const caller = await fleet.join({ callerOnly: true });
+    const failure = failureOf((await caller.keyed(Room)).get('a').ask.add());
+    await caller.shutdown({ timeout: 600_000 });
+    expect(await failure).toMatchObject({ code: 'RPC_ENV_STOPPED', outcome: 'not-run' });
   });
 
   test('keys and calls cost no request to etcd', async () => {

@@ -69,6 +69,10 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
     return owner?.key === this.core.site.key ? undefined : owner;
   }
 
+  isDormant(name: string): boolean {
+    return !isSingle(name) && this.shards.has(this.shardOf(name));
+  }
+
   async resolve(name: string, isFromPeer: boolean): Promise<Site | undefined> {
     if (this.core.supervisor.closing.signal.aborted) throw new RpcError('RPC_ENV_STOPPED', 'its env is shutting down');
     const id = this.shardOf(name);
@@ -219,7 +223,7 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
     this.waiting.get(shard)?.forEach((waiter) => waiter());
   }
 
-  private wakeAll(): void {
+  protected wakeAll(): void {
     for (const shard of [...this.waiting.keys()]) this.wake(shard);
   }
 }

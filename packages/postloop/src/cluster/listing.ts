@@ -1,5 +1,4 @@
-import type { Kind, NamedClass } from '../patterns/kind.js';
-import { nameClass } from '../patterns/kind.js';
+import { type Kind, nameClass, type NamedClass } from '../patterns/kind.js';
 import { RpcError } from '../rpc-error.js';
 import type { Source } from '../station/spawn-request.js';
 import { checkSameClass } from './kinds.js';

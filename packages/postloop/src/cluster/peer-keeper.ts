@@ -1,7 +1,6 @@
 import type { EnvCore } from '../env/core.js';
 import { partyOf, windUp } from '../env/shutdown.js';
-import type { Kind } from '../patterns/kind.js';
-import { isSingle } from '../patterns/kind.js';
+import { isSingle, type Kind } from '../patterns/kind.js';
 import { RpcError } from '../rpc-error.js';
 import { finishesBy, now, pause } from '../time/clock.js';
 import type { Site } from '../wire/endpoint-id.js';
@@ -12,6 +11,7 @@ import type { PeerHost, PeerMembership } from './membership.js';
 
 /** How long, in ms, a leaving node gives peers to see that its shards have moved. It passes their calls on meanwhile. */
 const LINGER = 100;
+const POLL = 10;
 
 /** The keeper of a process that joins and leaves by itself, and loads only the classes that it has listed. */
 export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
@@ -72,17 +72,16 @@ export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
   /** Hands the keys over and leaves, with part of the time kept for the env's other endpoints. */
   async depart(deadline: number): Promise<void> {
     const { core, membership, site } = this;
-    const by = (share: number): number => start + (deadline - start) * share;
     const start = now();
+    const by = (share: number): number => start + (deadline - start) * share;
     const isLast = membership.nodes.every(({ key }) => key === site?.key);
     // With nobody to take over, its actors can reach each other only while they are all still here.
     if (site && isLast) await windUp([partyOf(core)], by(0.5));
     this.deadline = by(0.6);
+    this.wakeAll();
     await finishesBy(by(0.7), membership.handOver());
-    if (site && !isLast) {
-      do await pause(Math.min(LINGER, by(0.8) - now()));
-      while (core.directory.isRelaying && now() < by(0.8));
-    }
+    if (site && !isLast) await pause(Math.max(Math.min(LINGER, by(0.8) - now()), 0));
+    while (core.directory.isRelaying && now() < by(0.8)) await pause(POLL);
     await finishesBy(by(0.9), membership.leave());
   }
 

@@ -28,22 +28,32 @@ export class Shard {
 
   /**
    * Stops every actor. A handler that is still running may be waiting for an actor of this same shard, which could
-   * start nowhere. So a slow round opens the shard again, and the next one waits twice as long.
+   * start nowhere. So a round that is slow, and in which no actor gets through a message, opens the shard
+   * again. The next round is given twice the time that this one took.
    */
   async empty(deadline: number, onOpen: () => void): Promise<void> {
-    for (let patience = FIRST_PATIENCE; ; patience *= 2) {
+    for (let patience = FIRST_PATIENCE; ;) {
+      const start = now();
       this.isOpen = false;
       if (this.actors.size === 0) return;
       const stopped = this.stopAll(deadline);
-      if (!(await finishesBy(now() + patience, stopped)) && now() < deadline) {
+      for (let owed = this.owed(); !(await finishesBy(now() + patience, stopped)) && now() < deadline;) {
+        if (owed > (owed = this.owed())) continue;
         this.isOpen = true;
         onOpen();
+        break;
       }
       await stopped;
+      patience = Math.max(patience, 2 * (now() - start));
     }
   }
 
   stopAll(deadline: number): Promise<unknown> {
     return Promise.all([...this.actors].map((actor) => this.supervisor.stop(actor, deadline)));
+  }
+
+  /** The bytes of the messages that the actors have been given and not yet handled. */
+  private owed(): number {
+    return [...this.actors].flatMap(({ legs = [] }) => [...legs]).reduce((sum, { unpaid }) => sum + unpaid, 0);
   }
 }

@@ -20,6 +20,8 @@ export interface Resolver {
   readonly prefix: string;
   /** The other env that has the name, as far as is known without asking. */
   ownerOf(name: string): Site | undefined;
+  /** Whether a name that is absent here runs nowhere, and would start here at its next call. */
+  isDormant(name: string): boolean;
   /** Why peers' calls to the resolver's names are refused at present, if they are. */
   refusalForPeers(): Fault | undefined;
   /** Resolves when the name is gone for good, or when `signal` aborts. */
@@ -52,9 +54,10 @@ export class Directory {
     return this.resolver !== undefined && name.startsWith(this.resolver.prefix);
   }
 
-  /** Whether calls that peers made to the resolver's names are waiting here, or for the env that they went on to. */
+  /** Whether calls to the resolver's names wait here, or have been passed on for a peer and are not yet handled. */
   get isRelaying(): boolean {
-    const isRelayed = ({ lane, unpaid }: Leg): boolean => unpaid > 0 && lane.junction.remote !== undefined;
+    const isRelayed = ({ lane, unpaid, waitingRoom }: Leg): boolean =>
+      unpaid > 0 && !!(lane.junction.remote ?? waitingRoom?.backlog?.length);
     return this.resolving.size > 0 || this.transport.allPeers.some(({ legs }) => [...(legs ?? [])].some(isRelayed));
   }
 
@@ -105,28 +108,48 @@ export class Directory {
     if (refusal) return refusal;
     const owner = resolver.ownerOf(name);
     lane.via = !remote || owner?.key === lane.via?.key ? owner : undefined;
-    return lane.via ? this.transport.peerAt(lane.via) : this.resolve(name, lane);
+    if (lane.via) return this.transport.peerAt(lane.via);
+    return this.resolving.get(name) ?? this.roomFor(name, lane, resolver);
   }
 
-  private resolve(name: string, { junction }: Lane): Destination {
-    const known = this.resolving.get(name);
-    if (known) return known;
-    const room = new Destination();
+  private roomFor(name: string, { junction }: Lane, resolver: Resolver): Destination {
+    const room: Room = new Room(
+      () => resolver.isDormant(name),
+      () => this.resolve(name, junction.remote !== undefined, room),
+    );
+    return room;
+  }
+
+  private resolve(name: string, isFromPeer: boolean, room: Room): void {
+    if (this.resolving.has(name)) return;
     this.resolving.set(name, room);
-    const settle = (judge: (lane: Lane) => Fault | undefined): void => {
+    const settle = (site: Site | undefined, fault?: Fault): void => {
       this.resolving.delete(name);
-      this.dispatcher.release(room, judge);
+      // Before any is routed: a lane's first call may set `via` anew, and `reresolve` goes by that.
+      for (const { lane } of room.backlog ?? []) lane.via = site;
+      this.dispatcher.release(room, () => fault);
     };
     // The resolver may well spawn or call, which it must not do from inside the dispatcher.
     Promise.resolve()
-      .then(() => this.resolver!.resolve(name, junction.remote !== undefined))
-      .then(
-        (site) => settle((lane) => void (lane.via = site)),
-        (error: unknown) => {
-          const code = error instanceof RpcError ? error.code : STOPPED.code;
-          settle(() => faultOf(error, code, 'it could not be started'));
-        },
-      );
-    return room;
+      .then(() => this.resolver!.resolve(name, isFromPeer))
+      .then(settle, (error: unknown) => {
+        const code = error instanceof RpcError ? error.code : STOPPED.code;
+        settle(undefined, faultOf(error, code, 'it could not be started'));
+      });
+  }
+}
+
+/** Holds the calls to a name while it is resolved. */
+class Room extends Destination {
+  constructor(
+    private readonly isDormant: () => boolean,
+    override readonly want: () => void,
+  ) {
+    super();
+  }
+
+  /** Nothing is started only to be stopped. */
+  override stop(): Promise<void> | undefined {
+    return !this.backlog?.length && this.isDormant() ? Promise.resolve() : undefined;
   }
 }

@@ -68,7 +68,6 @@ export class Topic<T = unknown> {
 /** Takes messages from a hub no faster than its callback deals with them. */
 class Reader implements Subscription {
   missed = 0;
-  readonly #id = randomUUID();
   readonly #ending = new AbortController();
   readonly #topic: string;
   readonly #ownHub: RpcEndpointRef<TopicHub>;
@@ -101,13 +100,14 @@ class Reader implements Subscription {
   async #attach(): Promise<() => Promise<Parcel[]>> {
     const hub = await this.#ownHub.ask.home();
     const patient = hub.with({ timeout: Infinity, signal: this.#ending.signal });
+    const id = randomUUID();
     let loss: unknown;
-    patient.ask.hold(this.#topic, this.#id).catch((error: unknown) => (loss = error));
+    patient.ask.hold(this.#topic, id).catch((error: unknown) => (loss = error));
     await hub.ask.subscribers(this.#topic);
     return async () => {
       if (loss) throw loss;
       const { maxMessageSize } = this.#ownHub.id.site;
-      const [missed, messages] = await patient.ask.take(this.#topic, this.#id, maxMessageSize);
+      const [missed, messages] = await patient.ask.take(this.#topic, id, maxMessageSize);
       this.missed += missed;
       return messages;
     };

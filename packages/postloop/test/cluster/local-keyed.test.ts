@@ -13,6 +13,14 @@ test('two files that export a class under one name need names of their own', asy
   expect((await cluster.keyed(elsewhere.Room, { name: 'other' })).name).toBe('other');
 });
 
+test('a minified class goes by its export, as does a reference to it', async () => {
+  const cluster = await world.cluster();
+  const reference = { module: elsewhere.Lobby.module, export: 'Lobby' };
+  const [byClass, byReference] = [await cluster.keyed(elsewhere.Lobby), await cluster.keyed(reference)];
+  expect([byClass.name, byClass.get('a').uri]).toEqual(['Lobby', byReference.get('a').uri]);
+  expect(await byClass.get('a').ask.ping()).toBe('pong');
+});
+
 test('shutdown runs what was sent to keys that had not started, and then their onStop', async () => {
   const cluster = await world.cluster({ nodes: 2, threads: 1 });
   const [witness, ref] = witnessIn(cluster);

@@ -12,3 +12,14 @@ export class Stranger extends Actor {
     return 'hello';
   }
 }
+
+/** As a minifier leaves it. */
+class t extends Actor {
+  static readonly module = __filename;
+
+  ping() {
+    return 'pong';
+  }
+}
+
+export { t as Lobby };

@@ -144,6 +144,13 @@ export function clusterSuite(start: () => Promise<Rig>) {
       expect(await room.ask.add()).toBe(1);
     });
 
+    test('stopping a key that is not live starts nothing', async () => {
+      const [witness, ref] = witnessIn(cluster);
+      witness._open();
+      await cluster.stop((await rooms({ args: [ref] })).get('a'));
+      expect(witness.notes).toEqual([]);
+    });
+
     test('a failed start reaches the caller, and other keys go on', async () => {
       const all = await rooms();
       const error = await failureOf(all.get('cursed').ask.add());
