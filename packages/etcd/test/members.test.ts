@@ -70,7 +70,7 @@ describeWithEtcd('the members of a cluster on etcd', () => {
     const first = await fleet.join();
     const caller = await fleet.join({ callerOnly: true });
     const [witness] = witnessIn(caller);
-    await caller.topic('news').subscribe((message) => witness.note(message));
+    const subscription = await caller.topic('news').subscribe((message) => witness.note(message));
     const second = await fleet.join();
     second.topic('news').publish('early');
     await witness._sees('early');
@@ -78,6 +78,7 @@ describeWithEtcd('the members of a cluster on etcd', () => {
     await first.shutdown();
     expect((await gap).error.message).toMatch(/topic 'news' lost its node/);
     await until(() => (second.topic('news').publish('late'), witness.notes.includes('late')));
+    subscription.cancel();
   });
 
   test('a handover ends although a running handler calls another actor of its shard', async () => {

@@ -74,8 +74,7 @@ export class TopicHub extends Actor {
 
   publish(topic: string, message: Parcel): void {
     this.deliver(topic, message);
-    for (const site of this.#hubs()) {
-      if (site.key === this.#core.site.key) continue;
+    for (const site of this.#others()) {
       try {
         this.#core.caller.laneTo(hubAt(site)).send('deliver', [topic, message], {});
       } catch (error) {
@@ -83,6 +82,12 @@ export class TopicHub extends Actor {
         this.#report(site, { code, reason: `a node misses a message of the topic '${topic}'. ${why}` });
       }
     }
+  }
+
+  /** Answers once the way to every other hub has room. */
+  room(): Promise<unknown> {
+    const lanes = this.#others().map((site) => this.#core.caller.laneTo(hubAt(site)));
+    return this.context.defer(Promise.all(lanes.map((lane) => lane.ready({}))));
   }
 
   deliver(topic: string, message: Parcel): void {
@@ -132,6 +137,10 @@ export class TopicHub extends Actor {
     const take = (): Delivery => mailbox.take(Math.min(BATCH_BYTES, maxMessageSize, this.#core.site.maxMessageSize));
     if (mailbox.bytes > 0) return take();
     return this.context.defer(new Promise<void>((resolve) => (mailbox.wake = resolve)).then(take));
+  }
+
+  #others(): Site[] {
+    return this.#hubs().filter(({ key }) => key !== this.#core.site.key);
   }
 
   #report(site: Site, refusal: Fault): void {

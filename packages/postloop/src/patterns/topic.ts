@@ -51,9 +51,10 @@ export class Topic<T = unknown> {
     this.#hub.send.publish(this.name, pack(message, 'message', limit));
   }
 
-  /** Resolves once this thread has few publications waiting to leave its env. It does not wait for subscribers. */
-  ready(): Promise<void> {
-    return this.#hub.ready();
+  /** Resolves once few publications are still on their way to any node. It does not wait for subscribers. */
+  async ready(): Promise<void> {
+    await this.#hub.ready();
+    await this.#hub.ask.room();
   }
 
   /** Resolves once the subscription is in force. The next call of an async callback waits for the last. */

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { range } from '../support/routes.js';
 import { nextEvent, useWorld } from '../support/world.js';
 import { Clerk, Room } from './actors.js';
@@ -42,6 +43,22 @@ test('a subscriber that falls behind is reported as a dead letter', async () => 
   }
   expect((await reported).error.message).toMatch(/subscriber to the topic 'flood' is maxQueuedBytes \(10000\) behind/);
   witness._open();
+});
+
+test('ready() holds a publisher back while a node is behind, so that the node misses nothing', async () => {
+  const cluster = await world.cluster({ maxQueuedBytes: 100_000 });
+  const [witness, ref] = witnessIn(cluster);
+  await (await cluster.spawn(Clerk)).ask.listen('news', ref);
+  const topic = cluster.topic('news');
+  process.kill(cluster.nodes[0].pid, 'SIGSTOP');
+  topic.publish('x'.repeat(60_000));
+  const ready = topic.ready().then(() => 'ready');
+  const first = await Promise.race([ready, setTimeout(200, 'held')]);
+  process.kill(cluster.nodes[0].pid, 'SIGCONT');
+  await ready;
+  topic.publish('last');
+  await witness._sees('last');
+  expect([first, witness.notes.length]).toEqual(['held', 2]);
 });
 
 test('keyed actors and topics say that they need a cluster', async () => {

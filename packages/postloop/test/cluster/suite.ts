@@ -250,12 +250,13 @@ export function clusterSuite(start: () => Promise<Rig>) {
       const topic = cluster.topic('flood');
       const subscription = await topic.subscribe(({ id }) => quick.note(id));
       for (const id of range(40)) {
+        await topic.ready();
         topic.publish({ id, load: new Uint8Array(100_000) });
         await quick._sees(id);
       }
       slow._open();
       await until(async () => (await clerk.ask.missed()) + slow.notes.length === 40);
-      expect(slow.notes.length).toBeLessThan(20);
+      expect(slow.notes.length).toBeLessThan(30);
       expect(slow.notes).toEqual(slow.notes.toSorted((a, b) => a - b));
       expect(subscription.missed).toBe(0);
       subscription.cancel();
