@@ -2,7 +2,7 @@ import { decode, encode, type Payload } from '../codec/codec.js';
 import { RpcError, type RpcOutcome } from '../rpc-error.js';
 import { type Trace, tracing } from '../tracing.js';
 import { type EndpointId, isBuiltIn, uriOf } from '../wire/endpoint-id.js';
-import { At, type Envelope, Flag, Kind, nameOfKind, needsCredit, sizeOf, weightOf } from '../wire/envelope.js';
+import { BASE_WEIGHT, type Envelope, Flag, Kind, nameOfKind, needsCredit, sizeOf, weightOf } from '../wire/envelope.js';
 import type { Break, Fault, Opening, Refusal } from '../wire/notes.js';
 import { decodeNote } from '../wire/parcel.js';
 import { Ask, type Call, type CallOptions } from './call.js';
@@ -147,7 +147,7 @@ export class Lane {
   /** The room that is left goes to the codec as its limit, so that a refused message keeps its transferred buffers. */
   private encode(args: unknown[], kind: Kind): Payload {
     const { queuedBytes, maxQueuedBytes, maxMessageSize } = this;
-    const room = maxQueuedBytes - queuedBytes - At.Method;
+    const room = maxQueuedBytes - queuedBytes - BASE_WEIGHT;
     const isTight = room < maxMessageSize && queuedBytes > 0 && needsCredit(kind, this.to.name);
     this.wasUsed = true;
     try {

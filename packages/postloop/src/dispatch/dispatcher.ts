@@ -25,6 +25,8 @@ export class Dispatcher {
   insiders: readonly string[] = [];
   /** Grows with every call, so that a quiet spell can be told. */
   activity = 0;
+  /** The held calls that the current batch has aborted. */
+  private readonly aborted = new Map<Lane, Set<number>>();
 
   constructor(
     private readonly site: Site,
@@ -39,6 +41,7 @@ export class Dispatcher {
       if (envelope.kind <= Kind.Close) this.sendDown(from, envelope);
       else if (envelope.kind <= Kind.Broken) this.sendUp(from, envelope);
     }
+    if (this.aborted.size > 0) this.withdrawAborted();
     Outbox.flushAll();
   }
 
@@ -168,13 +171,23 @@ export class Dispatcher {
     const status = kind === Kind.Probe && (leg?.destination ?? lane.heldAt)?.describe();
     if (status) lane.junction.outbox.post(Kind.Status, lane.id, id, 0, encode(status));
     if (leg) leg.junction.outbox.forward(envelope, leg.id);
-    else if (kind === Kind.Abort && lane.heldAt?.backlog) {
-      const { backlog } = lane.heldAt;
-      const index = backlog.findIndex((held) => held.lane === lane && held.envelope.id === id);
-      const fault: Fault = { code: 'RPC_TIMEOUT', reason: lane.heldAt.describe() ?? '' };
-      if (index >= 0) this.refuse(lane, backlog.splice(index, 1)[0]!.envelope, fault);
-      if (!backlog.some((held) => held.lane === lane) && !lane.newest?.waitingRoom) lane.heldAt = undefined;
+    else if (kind === Kind.Abort && lane.heldAt) this.aborted.set(lane, (this.aborted.get(lane) ?? new Set()).add(id));
+  }
+
+  /** Takes aborted calls out of the backlogs that hold them. Asks time out in crowds, so it is done once a batch. */
+  private withdrawAborted(): void {
+    for (const destination of new Set([...this.aborted.keys()].map(({ heldAt }) => heldAt))) {
+      if (!destination?.backlog) continue;
+      const fault: Fault = { code: 'RPC_TIMEOUT', reason: destination.describe() ?? '' };
+      const { backlog } = destination;
+      destination.backlog = [];
+      for (const { lane } of backlog) if (!lane.newest?.waitingRoom) lane.heldAt = undefined;
+      for (const held of backlog) {
+        if (this.aborted.get(held.lane)?.has(held.envelope.id)) this.refuse(held.lane, held.envelope, fault);
+        else (held.lane.heldAt = destination).backlog!.push(held);
+      }
     }
+    this.aborted.clear();
   }
 
   private refuse(lane: Lane, envelope: Envelope, fault: Fault): void {

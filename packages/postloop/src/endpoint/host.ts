@@ -19,6 +19,7 @@ import { Task } from './turn.js';
 
 /** The longest that credit waits for a reply to ride on, in ms. */
 const CREDIT_DELAY = 10;
+const STATUS_LIFE = 5;
 
 export type ConnectionHook = 'onConnected' | 'onDisconnected' | 'onNetworkError';
 const CONNECTION_HOOKS: ConnectionHook[] = ['onConnected', 'onDisconnected', 'onNetworkError'];
@@ -36,6 +37,10 @@ export interface ErrorReport {
 export class Host {
   readonly inboxes = new Map<string, Inbox>();
   readonly scheduler: Scheduler;
+  /** Whether `timers.every` still ticks. */
+  isRepeating = true;
+  /** Asks time out in crowds, and one description serves all that are probed together. */
+  private described: { inbox: Inbox; at: number; text: string } | undefined;
   private readonly lanes = new Map<number, ReturnLane>();
   private readonly hooked = new Set<Inbox>();
   private readonly debtors: ReturnLane[] = [];
@@ -66,6 +71,7 @@ export class Host {
   remove(inbox: Inbox): void {
     inbox.close();
     this.hooked.delete(inbox);
+    this.described = undefined;
     if (this.inboxes.get(inbox.id.name) === inbox) this.inboxes.delete(inbox.id.name);
   }
 
@@ -91,7 +97,7 @@ export class Host {
       case Kind.Abort:
         return lane.calls?.get(envelope.id)?.abort();
       case Kind.Probe:
-        return lane.answer(Kind.Status, envelope.id, 0, encode(this.describe(lane.inbox)), '', Flag.FirstHand);
+        return lane.answer(Kind.Status, envelope.id, 0, encode(this.statusOf(lane.inbox)), '', Flag.FirstHand);
       case Kind.Close:
         this.lanes.delete(envelope.lane);
         return lane.close();
@@ -151,6 +157,13 @@ export class Host {
     const letter = new (kind === Kind.Stream ? StreamLetter : Letter)(lane, envelope, method, handler);
     if (inbox.first && !(letter.isQuick && inbox.hasTurn)) letter.shelve();
     inbox.post(letter);
+  }
+
+  private statusOf(inbox: Inbox): string {
+    if (this.described?.inbox !== inbox || now() - this.described.at > STATUS_LIFE) {
+      this.described = { inbox, text: this.describe(inbox), at: now() };
+    }
+    return this.described.text;
   }
 
   /** What an endpoint is doing, in words that tell a cycle of asks from a slow handler. */

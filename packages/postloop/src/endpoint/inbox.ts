@@ -1,15 +1,15 @@
 import { invalid } from '../options.js';
 import { finishesBy, now } from '../time/clock.js';
 import type { EndpointId } from '../wire/endpoint-id.js';
-import type { Fault } from '../wire/notes.js';
+import { type Fault, STOPPED } from '../wire/notes.js';
 import { isCalledFrom } from './async-stack.js';
 import { type Endpoint, INBOX } from './endpoint.js';
 import type { Host } from './host.js';
 import { Scope } from './scope.js';
 import { Task, type Turn } from './turn.js';
 
-/** How long a stopping endpoint waits for deferred replies, which may be waiting for something that never comes. */
-const DEFERRED_GRACE = 500;
+/** The longest that a stopping endpoint waits for deferred replies, which may be waiting for what never comes. */
+const DEFERRED_GRACE = 2500;
 
 /** The turn whose synchronous part is running on this thread. */
 let current: Turn | undefined;
@@ -124,13 +124,13 @@ export class Inbox {
   }
 
   /** Ends timers and watches, then waits until all that is queued has run. */
-  async drain(): Promise<void> {
+  async drain(deadline: number): Promise<void> {
     if (this.state === 'running' || this.state === 'starting') this.state = 'draining';
     this.ownScope?.end();
     await this.until(() => !this.first && this.running === 0);
     if (!this.open?.size) return;
     const replied = this.until(() => !this.open?.size);
-    await finishesBy(now() + DEFERRED_GRACE, replied);
+    await finishesBy(Math.min(now() + DEFERRED_GRACE, (now() + deadline) / 2), replied);
   }
 
   /** Runs `onStop` once nothing else is running, and nothing after it. */
@@ -193,8 +193,6 @@ export class Inbox {
     });
   }
 }
-
-const STOPPED: Fault = { code: 'RPC_ENDPOINT_STOPPED', reason: 'the endpoint has stopped' };
 
 /** Stands between a deferred reply and its handler, so that the async stack tells the two apart. */
 async function awaitDeferredReply<T>(

@@ -4,7 +4,7 @@ import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
 import { type Handling, tracing } from '../tracing.js';
 import { uriOf } from '../wire/endpoint-id.js';
-import { At, type Envelope, Flag, Kind, nameOfKind, NO_PAYLOAD, weightOf } from '../wire/envelope.js';
+import { BASE_WEIGHT, type Envelope, Flag, Kind, nameOfKind, NO_PAYLOAD, weightOf } from '../wire/envelope.js';
 import { encodeRefusal, type Fault } from '../wire/notes.js';
 import { Cancellation } from './cancellation.js';
 import type { Handler } from './endpoint.js';
@@ -15,6 +15,9 @@ import { Turn } from './turn.js';
 /** A handler counts as quick once it has taken less than `QUICK_MS` so many times in a row. */
 const QUICK_RUNS = 16;
 const QUICK_MS = 0.25;
+
+/** An error crosses with its stack, however small `maxMessageSize` is. */
+const ROOM_FOR_ERRORS = 64 * 1024;
 
 const EXPIRED: Fault = { code: 'RPC_TIMEOUT', reason: 'It was still queued at its deadline, and was not started.' };
 
@@ -143,10 +146,10 @@ export class Letter extends Turn implements Payload, RpcCallContext {
   /** The asker has aborted or timed out: the letter is not started, or its handler sees the signal. */
   abort(): void {
     if (this.startedAt > 0) return this.abandon();
-    // The empty letter stays in the queue, so it keeps its header's credit until its turn.
-    this.weight -= At.Method;
+    // The empty letter stays in the queue, so it keeps its base weight until its turn.
+    this.weight -= BASE_WEIGHT;
     this.discard(EXPIRED);
-    this.weight = At.Method;
+    this.weight = BASE_WEIGHT;
   }
 
   /** Nobody waits for the answer. */
@@ -190,7 +193,8 @@ export class Letter extends Turn implements Payload, RpcCallContext {
   /** Encodes what goes back to the asker, or throws an error that says which call it was for. */
   protected encode(value: unknown, root: string): Payload {
     try {
-      return encode(value, root, this.lane.maxMessageSize);
+      const { maxMessageSize } = this.lane;
+      return encode(value, root, root === 'error' ? Math.max(maxMessageSize, ROOM_FOR_ERRORS) : maxMessageSize);
     } catch (error) {
       const { code, message } = error as RpcError;
       const hint = isGeneratorObject(value) ? '. Read a generator method with ref.stream' : '';

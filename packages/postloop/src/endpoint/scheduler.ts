@@ -44,8 +44,11 @@ export class Scheduler {
   /** Like `wake`, but at once: for callers that have no user code above them on the stack. */
   resume(inbox: Inbox, time: number): void {
     this.enlist(inbox);
-    if (this.state === 'idle' && this.first) this.start(time);
-    else this.rest();
+    const isDue = this.state === 'idle' && this.first;
+    if (isDue && time <= this.sliceEnd) return this.start(time);
+    this.rest();
+    // The turn that ended may have blocked the thread for long, with an abort waiting to be read.
+    if (isDue) this.yield();
   }
 
   private readonly start = (time = now()): void => {
@@ -72,7 +75,6 @@ export class Scheduler {
       time = inbox.takeTurn(time);
       this.enlist(inbox);
     }
-    this.caller.isUrgent = false;
     this.rest();
     if (time > this.sliceEnd) this.yield();
     else this.state = 'idle';
@@ -80,6 +82,7 @@ export class Scheduler {
 
   private rest(): void {
     if (!this.awaiting?.holdsInbox) this.awaiting = undefined;
+    this.caller.isUrgent = this.awaiting?.isQuick === false;
     this.signpost.rest(this.awaiting);
   }
 

@@ -63,6 +63,7 @@ export class Scope implements Timers {
     checkValue("A timer's callback", callback, CALLBACK);
     let tick: Promise<void> | undefined;
     const timer = setInterval(() => {
+      if (!this.inbox.host.isRepeating) return;
       tick ??= this.turn('timers.every', callback, handle).then(() => (tick = undefined));
     }, ms);
     const handle = this.own(() => clearInterval(timer));

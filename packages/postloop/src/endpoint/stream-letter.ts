@@ -1,6 +1,7 @@
+import { isPromise } from 'node:util/types';
 import { invalid } from '../options.js';
 import { RpcError } from '../rpc-error.js';
-import { now } from '../time/clock.js';
+import { now, startTimer } from '../time/clock.js';
 import { uriOf } from '../wire/endpoint-id.js';
 import { Kind, sizeOf } from '../wire/envelope.js';
 import type { Fault } from '../wire/notes.js';
@@ -63,6 +64,8 @@ export class StreamLetter extends Letter {
   override abandon(): void {
     super.abandon();
     this.grant(0);
+    // A generator can only be ended at a yield. One that is waiting for something else must not hold the inbox for ever.
+    if (this.holdsInbox) startTimer(LAST_PULL_MS, () => this.holdsInbox && void this.defer(Promise.resolve())).unref();
   }
 
   /** Widens the window by what the consumer has taken, and queues a pull if there is something to do. */
@@ -83,7 +86,10 @@ export class StreamLetter extends Letter {
   }
 
   protected override async handle(args: unknown[]): Promise<void> {
-    const result = Object(await super.handle(args)) as AsyncIterable<unknown> & Iterable<unknown>;
+    const returned = super.handle(args);
+    // Without an await the generator starts within the turn's synchronous part, where `this.context` is sure.
+    const result = Object(isPromise(returned) ? await returned : returned) as AsyncIterable<unknown> &
+      Iterable<unknown>;
     const source = (this.source = result[Symbol.asyncIterator]?.() ?? result[Symbol.iterator]?.());
     if (!source) throw invalid(`${this.method}() is not an async generator: call it with ref.ask`);
     await this.traced(() => this.pull(source));

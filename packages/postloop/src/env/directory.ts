@@ -6,8 +6,7 @@ import { invalid } from '../options.js';
 import type { Kind } from '../patterns/kind.js';
 import { RpcError } from '../rpc-error.js';
 import type { Site } from '../wire/endpoint-id.js';
-import { type Fault, faultOf } from '../wire/notes.js';
-import { STOPPED } from './registration.js';
+import { type Fault, faultOf, STOPPED } from '../wire/notes.js';
 import type { Supervisor } from './supervisor.js';
 
 export const ENV_STOPPED: Fault = { code: 'RPC_ENV_STOPPED', reason: 'its env is shutting down' };

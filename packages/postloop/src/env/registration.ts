@@ -4,12 +4,10 @@ import type { RpcError } from '../rpc-error.js';
 import { now } from '../time/clock.js';
 import { isBuiltIn } from '../wire/endpoint-id.js';
 import type { Envelope } from '../wire/envelope.js';
-import type { Fault } from '../wire/notes.js';
+import { type Fault, STOPPED } from '../wire/notes.js';
 import { decodeNote } from '../wire/parcel.js';
 import type { Supervision } from './supervision.js';
 import type { Supervisor } from './supervisor.js';
-
-export const STOPPED: Fault = { code: 'RPC_ENDPOINT_STOPPED', reason: 'the endpoint has stopped' };
 
 /** What callers are told of an endpoint that `error` has ended. */
 export function epitaphFor(error: RpcError | undefined): Fault {

@@ -53,8 +53,9 @@ export async function windUp(parties: Party[], deadline: number): Promise<void> 
   const line = (await Promise.all(lists)).flat().sort((a, b) => a.bornAt - b.bornAt);
   if (line.length === 0) return;
   const stops: Promise<void>[] = [];
+  const allBegunBy = partWayTo(deadline);
   for (let next; (next = line.pop());) {
-    const share = (deadline - now()) / (line.length + 2);
+    const share = (allBegunBy - now()) / (line.length + 1);
     stops.push(next.party.stop(next.name, deadline));
     if (share >= 1) await finishesBy(now() + share, stops.at(-1)!);
   }
@@ -109,12 +110,13 @@ function partWayTo(deadline: number): number {
 }
 
 async function quiet(core: EnvCore, deadline: number): Promise<number> {
-  const { supervisor, directory, dispatcher, transport } = core;
+  const { supervisor, directory, dispatcher, transport, loops } = core;
   // Credit for a message comes back behind all that its handler sent, so work cannot hide between two endpoints.
   const hasWork = (): boolean =>
     directory.resolving.size > 0 ||
     supervisor.registrations.ofUsers().some((each) => each.phase === 'starting' || isBusy(each)) ||
     transport.allPeers.some((peer) => dispatcher.insiders.includes(peer.address!) && isBusy(peer));
+  for (const loop of loops.all) loop.api.stopRepeating().catch(() => {});
   await setImmediate();
   await waitWhile(hasWork, deadline);
   return dispatcher.activity;

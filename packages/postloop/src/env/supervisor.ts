@@ -186,7 +186,7 @@ export class Supervisor {
     registration.phase = 'stopping';
     this.dispatcher.seal(registration);
     try {
-      await loop!.api.drain(name);
+      await loop!.api.drain(name, registration.stopBy!);
       await this.stopChildren(registration);
       if (registration.loop) await loop!.api.stop(name);
       this.bury(registration, undefined);

@@ -36,7 +36,8 @@ export class MainMessageLoop implements MessageLoop {
 
   readonly api: Remote<StationApi> = {
     start: (...args) => this.station.start(...args),
-    drain: (name) => this.inOrder(() => this.station.drain(name)),
+    drain: (...args) => this.inOrder(() => this.station.drain(...args)),
+    stopRepeating: async () => this.station.stopRepeating(),
     stop: (name) => this.inOrder(() => this.station.stop(name)),
     remove: (name) => this.inOrder(() => this.station.remove(name)),
     announce: (...args) => this.inOrder(() => this.station.announce(...args)),

@@ -39,7 +39,7 @@ export interface Home {
 }
 
 /** What an env asks of a station. */
-export type StationApi = Pick<Station, 'start' | 'drain' | 'stop' | 'remove' | 'announce' | 'report'>;
+export type StationApi = Pick<Station, 'start' | 'drain' | 'stopRepeating' | 'stop' | 'remove' | 'announce' | 'report'>;
 
 export interface Started {
   readonly hasOnStop: boolean;
@@ -127,8 +127,13 @@ export class Station {
     return { hasOnStop: overrides(endpoint, 'onStop') };
   }
 
-  async drain(name: string): Promise<void> {
-    await this.host.inboxes.get(name)?.drain();
+  async drain(name: string, deadline: number): Promise<void> {
+    await this.host.inboxes.get(name)?.drain(deadline);
+  }
+
+  /** The env is shutting down, which timers that keep making work would put off. */
+  stopRepeating(): void {
+    this.host.isRepeating = false;
   }
 
   async stop(name: string): Promise<void> {

@@ -92,9 +92,12 @@ export function sizeOf({ start, end, attachments }: Payload): number {
   return size;
 }
 
+/** Roughly what a waiting call takes in memory besides its payload. */
+export const BASE_WEIGHT = 128;
+
 /** What a call costs in credit. Every thread and env on a lane arrives at the same number. */
 export function weightOf(payload: Payload): number {
-  return At.Method + sizeOf(payload);
+  return BASE_WEIGHT + sizeOf(payload);
 }
 
 /** Stopping, looking up and watching work however full the queues are. */

@@ -19,6 +19,8 @@ export interface Fault {
   readonly cause?: unknown;
 }
 
+export const STOPPED: Fault = { code: 'RPC_ENDPOINT_STOPPED', reason: 'the endpoint has stopped' };
+
 /** The payload of `Returned`. A one-way message comes back whole, to become a dead letter. */
 export interface Refusal extends Fault {
   readonly message?: Parcel;

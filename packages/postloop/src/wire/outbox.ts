@@ -33,9 +33,9 @@ export class Outbox {
 
   constructor(private readonly link: Link) {}
 
-  /** Flushes every outbox of this thread. */
+  /** Flushes every outbox of this thread, in the order in which they were first posted to. */
   static flushAll(): void {
-    for (let outbox = unflushed.pop(); outbox; outbox = unflushed.pop()) {
+    for (let outbox = unflushed.shift(); outbox; outbox = unflushed.shift()) {
       outbox.isListed = false;
       outbox.flush();
     }
