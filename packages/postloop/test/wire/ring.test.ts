@@ -1,0 +1,63 @@
+import fc from 'fast-check';
+import { Ring } from '../../src/wire/ring.js';
+
+const CAPACITY = 128 * 1024;
+const HEADER = 8;
+const LARGEST = CAPACITY / 4 - HEADER;
+
+/** The two ends of a ring through which `position` bytes have already passed. */
+function ends(position = 0) {
+  const memory = Ring.allocate();
+  new Int32Array(memory)[0] = new Int32Array(memory)[16] = position;
+  const end = () => Object.assign(new Ring(memory), { head: position, tail: position }) as unknown as Ring;
+  return { writer: end(), reader: end() };
+}
+
+test.each([0, 2 ** 31 - CAPACITY, -CAPACITY])('records come out as they went in, from position %d', (position) => {
+  const length = fc.oneof(fc.nat(40), fc.nat(LARGEST), fc.constant(LARGEST));
+  const steps = fc.array(fc.option(length, { freq: 3 }), { minLength: 100, maxLength: 200 });
+  fc.assert(
+    fc.property(steps, (lengths) => {
+      const { writer, reader } = ends(position);
+      const waiting: [number, Buffer][] = [];
+      const read = () => {
+        const [stamp, record] = waiting.shift()!;
+        expect([reader.refresh(), reader.nextStamp, reader.read().equals(record)]).toEqual([true, stamp, true]);
+      };
+      lengths.forEach((length, stamp) => {
+        if (length === null) return waiting.length > 0 && read();
+        const record = Buffer.alloc(length, `record ${stamp}`);
+        while (!writer.write(record, stamp)) read();
+        waiting.push([stamp, record]);
+      });
+      while (waiting.length > 0) read();
+      expect([reader.refresh(), reader.nextStamp]).toEqual([false, undefined]);
+    }),
+    { seed: 1, numRuns: 20 },
+  );
+});
+
+test('a full ring takes nothing until a record is read, which is then a copy', () => {
+  const { writer, reader } = ends();
+  for (let i = 0; i < 4; i++) expect(writer.write(Buffer.alloc(LARGEST, i), i)).toBe(true);
+  expect(writer.write(Buffer.alloc(0), 4)).toBe(false);
+  reader.refresh();
+  const first = reader.read();
+  expect(writer.write(Buffer.alloc(LARGEST, 4), 4)).toBe(true);
+  expect(first.equals(Buffer.alloc(LARGEST, 0))).toBe(true);
+});
+
+test('a record of more than a quarter of the ring is refused', () => {
+  const { writer, reader } = ends();
+  expect([writer.write(Buffer.alloc(LARGEST + 1), 0), reader.refresh()]).toEqual([false, false]);
+});
+
+test('the reader is woken once for each sleep, and cannot sleep on a record', () => {
+  const { writer, reader } = ends();
+  writer.write(Buffer.alloc(1), 0);
+  expect([writer.needsWaking(), writer.needsWaking()]).toEqual([true, false]);
+  expect(reader.sleep()).toBe(false);
+  reader.read();
+  expect(reader.sleep()).toBe(true);
+  expect([writer.needsWaking(), writer.needsWaking()]).toEqual([true, false]);
+});
