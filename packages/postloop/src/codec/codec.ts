@@ -1,6 +1,7 @@
 import { RpcError } from '../rpc-error.js';
 import { Decoder, type Revive } from './decoder.js';
 import { Encoder } from './encoder.js';
+import * as format from './format.js';
 import type { Payload } from './format.js';
 import { messageOf, Refusal } from './refusal.js';
 import { TokenReader } from './token-reader.js';
@@ -9,8 +10,11 @@ import { TokenWriter } from './token-writer.js';
 export { registerClass } from './classes.js';
 export type { Revive } from './decoder.js';
 export { PORTABLE } from './encoder.js';
-export { NO_ATTACHMENTS, type Payload, viewOf } from './format.js';
+export type { Payload } from './format.js';
 export { transfer } from './transfer.js';
+
+// A re-export would be a getter in CommonJS, which every message would call.
+export const { NO_ATTACHMENTS, viewOf } = format;
 
 /**
  * Copies a value exactly, or throws having detached nothing. The result's bytes are valid until the next call; its

@@ -29,6 +29,19 @@ export class Shape {
     readonly words: Int32Array,
   ) {}
 
+  has(keys: readonly string[]): boolean {
+    if (keys.length !== this.keys.length) return false;
+    for (let i = 0; i < keys.length; i++) if (keys[i] !== this.keys[i]) return false;
+    return true;
+  }
+
+  isSpelt(view: DataView, at: number, count: number): boolean {
+    const { words } = this;
+    if (count !== words.length) return false;
+    for (let i = 0; i < count; i++) if (words[i] !== view.getInt32(at + 4 * i, true)) return false;
+    return true;
+  }
+
   #readSlowly(source: RecordSource): object {
     if (++this.#reads === READS_BEFORE_COMPILING) this.#compile();
     const record = source.begin<Record<string, unknown>>({});
@@ -73,17 +86,18 @@ const byLastKey = new ShapeCache<string>();
 const byHash = new ShapeCache<number>();
 let misses = 0;
 
+/** The shapes last written and last read. Records tend to come in runs of one shape. */
+let written: Shape | undefined;
+let read: Shape | undefined;
+
 /** The shape to write a record with, if it has one. */
 export function shapeOfKeys(keys: readonly string[]): Shape | undefined {
+  if (written?.has(keys)) return written;
   if (keys.length === 0 || keys.length > MAX_KEYS) return undefined;
   const last = keys[keys.length - 1]!;
-  search: for (let entry = byLastKey.get(last); entry; entry = entry.older) {
-    const { shape } = entry;
-    if (shape.keys.length !== keys.length) continue;
-    for (let i = 0; i < keys.length; i++) if (shape.keys[i] !== keys[i]) continue search;
-    return shape;
-  }
-  return addShape(keys, last);
+  let entry = byLastKey.get(last);
+  while (entry && !entry.shape.has(keys)) entry = entry.older;
+  return (written = entry?.shape ?? addShape(keys, last));
 }
 
 function addShape(keys: readonly string[], last: string): Shape | undefined {
@@ -99,16 +113,13 @@ function addShape(keys: readonly string[], last: string): Shape | undefined {
 
 /** The shape that `count` words spell, from the offset `at`. */
 export function shapeOfWords(view: DataView, at: number, count: number): Shape {
+  if (read?.isSpelt(view, at, count)) return read;
   if (count === 0 || count > MAX_WORDS) throw new Error('a shape is malformed');
   let hash = 0;
   for (let i = 0; i < count; i++) hash = (Math.imul(hash, 31) + view.getInt32(at + 4 * i, true)) & 0x3fffffff;
-  search: for (let entry = byHash.get(hash); entry; entry = entry.older) {
-    const { words } = entry.shape;
-    if (words.length !== count) continue;
-    for (let i = 0; i < count; i++) if (words[i] !== view.getInt32(at + 4 * i, true)) continue search;
-    return entry.shape;
-  }
-  return byHash.add(hash, readShape(view, at, count));
+  let entry = byHash.get(hash);
+  while (entry && !entry.shape.isSpelt(view, at, count)) entry = entry.older;
+  return (read = entry?.shape ?? byHash.add(hash, readShape(view, at, count)));
 }
 
 function readShape(view: DataView, at: number, count: number): Shape {

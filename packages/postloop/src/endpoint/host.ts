@@ -147,7 +147,7 @@ export class Host {
   private deliver(lane: ReturnLane, envelope: Envelope): void {
     const { inbox } = lane;
     const { method, kind } = envelope;
-    const handler = inbox.endpoint[FIND](method);
+    const handler = lane.handlerFor(method);
     inbox.received++;
     if (typeof handler === 'string') {
       inbox.handled++;

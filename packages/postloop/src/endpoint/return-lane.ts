@@ -3,6 +3,7 @@ import type { RpcAddress } from '../rpc-address.js';
 import { addressOf } from '../wire/endpoint-id.js';
 import { Flag, Kind, NO_PAYLOAD } from '../wire/envelope.js';
 import type { Opening } from '../wire/notes.js';
+import { FIND, type Handler } from './endpoint.js';
 import type { Host } from './host.js';
 import type { Inbox } from './inbox.js';
 import type { Letter } from './letter.js';
@@ -21,6 +22,8 @@ export class ReturnLane {
   private readonly sender: string | undefined;
   private readonly creditStep: number;
   private owed = 0;
+  private method = '';
+  private handler: Handler | string = '';
 
   constructor(
     readonly host: Host,
@@ -31,6 +34,13 @@ export class ReturnLane {
     this.sender = opening.sender;
     this.maxMessageSize = opening.maxMessageSize;
     this.creditStep = Math.min(opening.maxQueuedBytes / 8, CREDIT_STEP);
+  }
+
+  /** A lane mostly brings one kind of message after another of the same. */
+  handlerFor(method: string): Handler | string {
+    if (method !== this.method || typeof this.handler === 'string') this.handler = this.inbox.endpoint[FIND](method);
+    this.method = method;
+    return this.handler;
   }
 
   get senderAddress(): RpcAddress | undefined {

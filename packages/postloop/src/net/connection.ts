@@ -171,7 +171,7 @@ export class Connection implements Link {
       const envelope = new Envelope(batch);
       if (!envelope.next()) return;
       this.shakeHands(envelope);
-      batch = { ...batch, bytes: batch.bytes.subarray(envelope.end) };
+      batch = { bytes: batch.bytes.subarray(envelope.end), attachments: batch.attachments };
     }
     if (this.state === 'closed') return;
     if (this.pulse) clearIncoming(batch, this.pulse);

@@ -71,6 +71,8 @@ export const enum At {
 export interface Batch {
   readonly bytes: Buffer;
   readonly attachments: readonly ArrayBuffer[];
+  /** Of `bytes`, made by the first reader for all. */
+  view?: DataView | undefined;
 }
 
 const NO_BYTES = Buffer.alloc(0);
@@ -123,9 +125,9 @@ export class Envelope implements Payload {
   kind = Kind.Beat;
   lane = 0;
 
-  constructor(private readonly batch: Batch) {
+  constructor(readonly batch: Batch) {
     this.bytes = batch.bytes;
-    this.view = viewOf(batch.bytes);
+    this.view = batch.view ??= viewOf(batch.bytes);
   }
 
   next(): boolean {

@@ -61,7 +61,8 @@ export class FrameParser {
       }
     } finally {
       // What came before a broken frame counts, as it would have in a chunk of its own.
-      if (end > start) this.receive({ bytes: chunk.subarray(start, end), attachments: NO_ATTACHMENTS });
+      if (end > start)
+        this.receive({ bytes: chunk.subarray(start, end), attachments: NO_ATTACHMENTS, view: undefined });
     }
     if (end < chunk.length) this.expect(Buffer.allocUnsafe(At.Method));
     return end;

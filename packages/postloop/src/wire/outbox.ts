@@ -1,11 +1,14 @@
 import { NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
 import { nextTick } from '../time/clock.js';
-import { At, type Envelope, Flag, type Kind, NO_PAYLOAD, payloadOffset } from './envelope.js';
+import { At, type Batch, type Envelope, Flag, type Kind, NO_PAYLOAD, payloadOffset } from './envelope.js';
 import type { Link } from './link.js';
 
-/** A batch leaves before the end of the tick at this size, so that sender and receiver work at the same time. */
-const BATCH_ENVELOPES = 64;
-const SLAB_BYTES = 64 * 1024;
+/**
+ * A batch leaves before the end of the tick at this many envelopes, so that sender and receiver work at the same time.
+ * Each further batch of the same tick may be twice as long, since a write costs as much as dozens of messages.
+ */
+const FIRST_BATCH = 128;
+const SLAB_BYTES = 128 * 1024;
 /** Up to this many bytes, a loop copies faster than a native call. */
 const SHORT_COPY = 256;
 
@@ -25,10 +28,11 @@ export class Outbox {
   private start = 0;
   private end = 0;
   /** Forwarded envelopes that lay side by side: copied in one go, and not at all if they make up the whole batch. */
-  private run: Buffer | undefined;
+  private run: Batch | undefined;
   private runStart = 0;
   private runEnd = 0;
   private posted = 0;
+  private batchSize = FIRST_BATCH;
   private isListed = false;
 
   constructor(private readonly link: Link) {}
@@ -37,6 +41,7 @@ export class Outbox {
   static flushAll(): void {
     for (let outbox = unflushed.shift(); outbox; outbox = unflushed.shift()) {
       outbox.isListed = false;
+      outbox.batchSize = FIRST_BATCH;
       outbox.flush();
     }
   }
@@ -60,15 +65,17 @@ export class Outbox {
     for (let i = 0; i < method.length; i++, at += 2) view.setUint16(at, method.charCodeAt(i), true);
     for (let i = 0; i < attachments.length; i++, at += 4) view.setUint32(at, attachments[i]!.byteLength, true);
     this.copy(payload, at);
-    this.added(payload, ++this.posted === BATCH_ENVELOPES);
+    const isFull = ++this.posted >= this.batchSize;
+    if (isFull) this.batchSize *= 2;
+    this.added(payload, isFull);
   }
 
   /** Passes an envelope on as it is, but for its lane's number on this link. */
   forward(envelope: Envelope, lane: number): void {
     envelope.view.setUint32(envelope.offset + At.Lane, lane, true);
-    if (this.run !== envelope.bytes || this.runEnd !== envelope.offset) {
+    if (this.run !== envelope.batch || this.runEnd !== envelope.offset) {
       this.copyRun();
-      this.run = envelope.bytes;
+      this.run = envelope.batch;
       this.runStart = envelope.offset;
     }
     this.runEnd = envelope.end;
@@ -76,19 +83,25 @@ export class Outbox {
   }
 
   flush(attachments = NO_ATTACHMENTS): void {
-    let bytes: Buffer;
-    if (this.start < this.end) {
-      this.copyRun();
-      bytes = this.slab.subarray(this.start, this.end);
-      this.start = this.end;
-      // A slab made for one large message goes with it.
-      if (this.slab.length > SLAB_BYTES) this.renew(0);
-    } else if (this.run) {
-      bytes = this.run.subarray(this.runStart, this.runEnd);
-      this.run = undefined;
-    } else return;
+    const batch = this.start < this.end ? this.cut(attachments) : this.takeRun(attachments);
     this.posted = 0;
-    this.link.write({ bytes, attachments });
+    if (batch) this.link.write(batch);
+  }
+
+  private cut(attachments: readonly ArrayBuffer[]): Batch {
+    this.copyRun();
+    const bytes = this.slab.subarray(this.start, this.end);
+    this.start = this.end;
+    // A slab made for one large message goes with it.
+    if (this.slab.length > SLAB_BYTES) this.renew(0);
+    return { bytes, attachments, view: undefined };
+  }
+
+  private takeRun(attachments: readonly ArrayBuffer[]): Batch | undefined {
+    const { run, runStart, runEnd } = this;
+    this.run = undefined;
+    if (!run || runEnd - runStart === run.bytes.length) return run;
+    return { bytes: run.bytes.subarray(runStart, runEnd), attachments, view: undefined };
   }
 
   private added({ attachments }: Payload, isFull: boolean): void {
@@ -112,7 +125,7 @@ export class Outbox {
   private copyRun(): void {
     if (!this.run) return;
     const offset = this.reserve(this.runEnd - this.runStart);
-    this.run.copy(this.slab, offset, this.runStart, this.runEnd);
+    this.run.bytes.copy(this.slab, offset, this.runStart, this.runEnd);
     this.run = undefined;
   }
 

@@ -10,36 +10,46 @@ export interface Pollable {
   sleep(): boolean;
 }
 
-/** Input is part of a conversation if it is at most this many bytes, and this many ms after the last. */
+/** Input is part of a rapid exchange if it is at most this many bytes, and this many ms after the last. */
 const SMALL = 1024;
-const SOON = 0.2;
-/** How many such inputs in a row it takes to start polling: at first, and after polls that were all in vain. */
-const LEAST_STREAK = 16;
-const MOST_STREAK = 16 * 1024;
+const SOON = 0.25;
+/** How many such inputs in a row it takes to start polling. */
+const STREAK = 16;
 /** How long a poll lasts, in ms. */
-const POLL = 0.1;
+const POLL = 0.06;
+/** How many polls may find nothing before a rest. The system needs a few ms to move two threads off one core. */
+const PATIENCE = 64;
+/** What a poll that finds something wins back: polling goes on while four in five do. */
+const REWARD = 0.25;
+/** In ms. Each rest is twice the last, until polling pays again. */
+const FIRST_REST = 20;
+const LONGEST_REST = 1000;
 
 /**
  * To wake a sleeping thread takes longer than a whole call. So during a rapid exchange of small messages a thread
- * keeps its event loop turning for a moment after each. A poll that finds nothing means that the exchange is over, or
- * that the other side is waiting for this very core; each one doubles the evidence needed for the next.
+ * keeps its event loop turning for a moment after each. Polls that find nothing mean that the answer is slow, or that
+ * the other side is waiting for this very core, and then the thread rests from polling.
  */
 class Poller {
   private readonly awake = new Set<Pollable>();
   private isScheduled = false;
   private heardAt = 0;
   private streak = 0;
-  private neededStreak = LEAST_STREAK;
+  private isPolling = false;
+  private patience = PATIENCE;
+  private rest = FIRST_REST;
+  private restUntil = 0;
 
   /** Notes that input has come. */
   heard({ bytes, attachments }: Batch): void {
     const time = now();
-    if (bytes.length > SMALL || attachments.length > 0 || time - this.heardAt > SOON) this.streak = 0;
-    else if (++this.streak >= this.neededStreak) {
-      if (this.neededStreak > LEAST_STREAK) this.neededStreak -= this.neededStreak >> 4;
-      this.schedule();
-    }
+    const isRapid = bytes.length <= SMALL && attachments.length === 0 && time - this.heardAt <= SOON;
+    if (this.isPolling && (this.patience += REWARD) >= 2 * PATIENCE)
+      [this.patience, this.rest] = [PATIENCE, FIRST_REST];
     this.heardAt = time;
+    this.streak = isRapid ? this.streak + 1 : 0;
+    this.isPolling = this.streak >= STREAK && time >= this.restUntil;
+    if (this.isPolling) this.schedule();
   }
 
   /** Polls `source` until this thread has nothing more to do. */
@@ -58,16 +68,23 @@ class Poller {
     this.isScheduled = false;
     for (const source of this.awake) source.poll();
     if (this.heardAt !== heardAt) return this.schedule();
-    if (this.streak >= this.neededStreak) {
+    if (this.isPolling) {
       if (now() - heardAt < POLL) return this.schedule();
-      this.streak = 0;
-      this.neededStreak = Math.min(2 * this.neededStreak, MOST_STREAK);
+      this.missed();
     }
     for (const source of this.awake) {
       if (source.sleep()) this.awake.delete(source);
       else this.schedule();
     }
   };
+
+  private missed(): void {
+    this.isPolling = false;
+    if (--this.patience > 0) return;
+    this.patience = PATIENCE;
+    this.restUntil = now() + this.rest;
+    this.rest = Math.min(2 * this.rest, LONGEST_REST);
+  }
 }
 
 /** This thread's one poller. */

@@ -68,7 +68,8 @@ export class PortLink<Aside> implements Link, Pollable {
   poll(): void {
     const { incoming } = this;
     incoming.refresh();
-    while (incoming.nextStamp === this.delivered) this.take({ bytes: incoming.read(), attachments: NO_ATTACHMENTS });
+    while (incoming.nextStamp === this.delivered)
+      this.take({ bytes: incoming.read(), attachments: NO_ATTACHMENTS, view: undefined });
   }
 
   /** A record that waits for a port message needs no doorbell: that message is on its way. */

@@ -9,10 +9,10 @@ const enum Word {
   Count = 48,
 }
 
-const CAPACITY = 128 * 1024;
+const CAPACITY = 512 * 1024;
 const LARGEST_RECORD = CAPACITY / 4;
-/** A record's length and its stamp. Records start at multiples of this. */
-const HEADER = 8;
+/** A record's stamp, where its bytes start, and where they end. Records start at multiples of this. */
+const HEADER = 16;
 
 /**
  * A queue of byte records in shared memory, from one thread to one other. A record that starts near the end runs on
@@ -40,14 +40,17 @@ export class Ring {
 
   /** Returns false, having written nothing, if there is no room. */
   write(record: Buffer, stamp: number): boolean {
-    const size = sizeOf(record.length);
+    // V8 copies shared memory a byte at a time unless source and target are aligned alike.
+    const skew = record.byteOffset & 7;
+    const size = sizeOf(skew + record.length);
     if (size > LARGEST_RECORD) return false;
     if (((this.head - this.tail) | 0) + size > CAPACITY) this.tail = Atomics.load(this.control, Word.Tail);
     if (((this.head - this.tail) | 0) + size > CAPACITY) return false;
     const offset = this.head & (CAPACITY - 1);
-    this.words[offset >> 2] = record.length;
-    this.words[(offset >> 2) + 1] = stamp;
-    this.bytes.set(record, offset + HEADER);
+    this.words[offset >> 2] = stamp;
+    this.words[(offset >> 2) + 1] = skew;
+    this.words[(offset >> 2) + 2] = skew + record.length;
+    this.bytes.set(record, offset + HEADER + skew);
     Atomics.store(this.control, Word.Head, (this.head = (this.head + size) | 0));
     return true;
   }
@@ -64,16 +67,17 @@ export class Ring {
 
   /** The stamp of the next record, as of the last `refresh`. */
   get nextStamp(): number | undefined {
-    return this.head === this.tail ? undefined : this.words[((this.tail & (CAPACITY - 1)) >> 2) + 1];
+    return this.head === this.tail ? undefined : this.words[(this.tail & (CAPACITY - 1)) >> 2];
   }
 
   /** A copy of the next record. */
   read(): Buffer {
     const offset = this.tail & (CAPACITY - 1);
-    const record = Buffer.allocUnsafe(this.words[offset >> 2]!);
+    const skew = this.words[(offset >> 2) + 1]!;
+    const record = Buffer.allocUnsafe(this.words[(offset >> 2) + 2]!);
     this.bytes.copy(record, 0, offset + HEADER, offset + HEADER + record.length);
     Atomics.store(this.control, Word.Tail, (this.tail = (this.tail + sizeOf(record.length)) | 0));
-    return record;
+    return skew === 0 ? record : record.subarray(skew);
   }
 
   /** Asks to be woken, and returns false if a record came before the writer could see that. */
