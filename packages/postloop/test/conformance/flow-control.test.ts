@@ -4,6 +4,8 @@ import { useWorld } from '../support/world.js';
 import { Flood } from './actors/flood.js';
 
 const LIMIT = 64 * 1024;
+/** What each message counts besides its payload. */
+const BASE_WEIGHT = 128;
 
 onEveryRoute(
   (route) => {
@@ -25,9 +27,9 @@ onEveryRoute(
       const { sent, error } = await sender.ask.fill(target, 1000);
       expect(error).toMatchObject({ code: 'RPC_OVERLOADED', outcome: 'not-run' });
       expect(error.message).toMatch(/take\(\) on .*maxQueuedBytes/);
-      expect(sent * 1000).toBeLessThanOrEqual(LIMIT);
-      expect(sent * 1000).toBeGreaterThan(LIMIT * 0.9);
       witness._open();
+      expect(sent * (1000 + BASE_WEIGHT)).toBeLessThanOrEqual(LIMIT);
+      expect(sent * (1000 + BASE_WEIGHT)).toBeGreaterThan(LIMIT * 0.95);
       expect(await sender.ask.pour(target, 0)).toBe(sent);
     });
 
@@ -49,7 +51,7 @@ onEveryRoute(
       await expect(aborted).rejects.toThrow('gave up');
       witness._open();
       await ready;
-      target.send.take(sent, Buffer.alloc(LIMIT / 2 - 200));
+      target.send.take(sent, Buffer.alloc(LIMIT / 2 - 3 * BASE_WEIGHT));
       expect(await target.ask.taken()).toBe(sent + 1);
     });
 
