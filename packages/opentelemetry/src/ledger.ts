@@ -3,6 +3,8 @@ import type { ConnectionStats, EndpointStats, EnvStats } from 'postloop';
 
 const COUNTS = ['handled', 'failed', 'busyMs'] as const;
 const LEVELS = { endpoints: 0, queued: 0, queuedBytes: 0, running: 0, blocked: 0 };
+/** How long, in ms, a node that is out of its cluster is remembered. One that has lost its lease comes back. */
+const MEMORY = 3_600_000;
 
 /** The endpoints of one group on one node. Counts only grow; levels are those of the last snapshot. */
 export type GroupTotals = { attributes: Attributes } & Record<(typeof COUNTS)[number] | keyof typeof LEVELS, number>;
@@ -22,7 +24,7 @@ export class Ledger {
   readonly nodes = new Map<string, NodeTotals>();
   private readonly groupNames = new Set<string>();
   /** What has been counted of the env at each address. */
-  private counted = new Map<string | undefined, EnvStats>();
+  private readonly counted = new Map<string | undefined, EnvStats & { listedAt: number }>();
 
   constructor(
     private readonly groupOf: (name: string) => string,
@@ -34,17 +36,24 @@ export class Ledger {
       node.threads = node.connections = node.bytesBuffered = 0;
       for (const group of node.groups.values()) Object.assign(group, LEVELS);
     }
-    // A node that answers again must not have its past counted twice.
-    const next = new Map([...this.counted].filter(([address]) => unreachable.includes(address!)));
+    const listedAt = performance.now();
     for (const snapshot of snapshots) {
       const previous = this.counted.get(snapshot.address);
       const { endpoints = [], connections = [] } = previous?.pid === snapshot.pid ? previous : {};
       const node = this.nodeNamed(snapshot.name);
       node.threads += snapshot.threads;
       addConnections(node, snapshot.connections, connections);
-      next.set(snapshot.address, { ...snapshot, endpoints: this.addEndpoints(node, snapshot.endpoints, endpoints) });
+      this.counted.set(snapshot.address, {
+        ...snapshot,
+        listedAt,
+        endpoints: this.addEndpoints(node, snapshot.endpoints, endpoints),
+      });
     }
-    this.counted = next;
+    // A node that answers again must not have its past counted twice.
+    for (const [address, past] of this.counted) {
+      if (unreachable.includes(address!)) past.listedAt = listedAt;
+      else if (listedAt - past.listedAt > MEMORY) this.counted.delete(address);
+    }
   }
 
   /** Returns what has now been counted of each endpoint. */

@@ -88,6 +88,14 @@ test('a count only grows, and nothing is counted twice, through silence, a block
   }
 });
 
+test('a node that drops out of its cluster and rejoins is not counted twice', async () => {
+  let nodes;
+  const { collect } = observe({ stats: async () => ({ nodes, unreachable: [] }) });
+  for (nodes of [[snapshot([{ handled: 5 }])], [], [snapshot([{ handled: 5 }])]]) {
+    expect((await collect())['postloop.messages.handled']).toEqual({ 'n e': 5 });
+  }
+});
+
 test('stats are no longer taken once observing has stopped', async () => {
   const stats = jest.fn(async () => snapshot([]));
   const { collect, stop } = observe({ stats });
