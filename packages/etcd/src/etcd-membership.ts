@@ -33,17 +33,19 @@ export class EtcdMembership implements PeerMembership {
     this.shards = options.shards ?? SHARDS;
     this.store = new Store(options.etcd, `/postloop/${this.id}`);
     this.follower = new Follower(this.store, (view, before) => this.apply(view, before), this.closing.signal);
-    this.singles = new Singles(this.store, this.follower);
+    this.singles = new Singles(this.store, this.follower, this.closing.signal);
   }
 
   ownerOf(shard: string): Site | undefined {
     const { view } = this.follower;
+    // The claim on a single outlasts its record for a moment, in which its last owner would refuse calls for good.
+    if (this.singles.kindOf(shard) && !view.singles.has(shard)) return undefined;
     const claim = view.claimOn(shard);
     return claim && view.members.get(claim.lease)?.site;
   }
 
   kindOf(name: string): Kind | undefined {
-    return this.follower.view.kindOf(name);
+    return this.follower.view.kindOf(name) ?? (this.leaving.signal.aborted ? undefined : this.singles.kindOf(name));
   }
 
   refresh(): Promise<void> {
@@ -73,7 +75,7 @@ export class EtcdMembership implements PeerMembership {
   }
 
   removeSingle(name: string): void {
-    void this.singles.remove(name, this.closing.signal);
+    void this.singles.remove(name);
   }
 
   async join(): Promise<void> {

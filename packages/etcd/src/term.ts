@@ -120,7 +120,7 @@ export class Term {
     const { born } = view.claimOn(shard)!;
     const single = view.singles.get(shard);
     this.holdings.set(shard, { claim: born, single: single?.born, state: 'serving' });
-    this.host.take(shard, view.config!.firstFence + born);
+    this.host.take(shard, view.fenceAt(born));
     // At its home the spawner starts it, and so hears of a failure.
     if (single && !this.isLeaving && view.homeOf(shard) !== this.id) this.host.resume(shard);
   }

@@ -90,6 +90,11 @@ export class View {
     return this.entries.get(Key.claim(shard));
   }
 
+  /** Revisions count from the cluster's founding: an etcd's earlier ones would put fences ahead of the clock. */
+  fenceAt(revision: number): number {
+    return this.config!.firstFence + revision - this.entries.get(Key.config)!.born;
+  }
+
   claimsOf(lease: string): string[] {
     const prefix = Key.claim('');
     const claims = [...this.entries].filter(([key, entry]) => entry.lease === lease && key.startsWith(prefix));

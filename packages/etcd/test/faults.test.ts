@@ -47,7 +47,8 @@ describeWithEtcd('keyed actors under faults', () => {
       const entries = (await etcd.read().catch(() => undefined))?.entries;
       if (!entries) continue;
       for (const [key, { born, lease }] of entries) {
-        if (key.startsWith('claims/')) leaseOf.set(entries.get('config').value.firstFence + born, lease);
+        if (key.startsWith('claims/'))
+          leaseOf.set(entries.get('config').value.firstFence + born - entries.get('config').born, lease);
       }
       for (const lease of leaseOf.values()) {
         if (!entries.has(`members/${lease}`) && !endOf.has(lease)) endOf.set(lease, clock());

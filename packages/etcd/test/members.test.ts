@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { RpcEndpointRef } from 'postloop';
-import { Clerk, Room } from '../../postloop/test/cluster/actors.js';
+import { Clerk, Room, Stumbler } from '../../postloop/test/cluster/actors.js';
 import * as unlisted from '../../postloop/test/cluster/namesake.js';
 import { until, witnessIn } from '../../postloop/test/cluster/suite.js';
 import { TcpProxy } from '../../postloop/test/network/proxy.js';
@@ -11,6 +11,7 @@ import { failureOf, range } from '../../postloop/test/support/routes.js';
 import { nextEvent } from '../../postloop/test/support/world.js';
 import { EtcdCluster } from '../dist/index.js';
 import { Store } from '../dist/store.js';
+import { View } from '../dist/view.js';
 import { describeWithEtcd, EtcdServer } from './etcd-server.js';
 import { Fleet } from './fleet.js';
 
@@ -20,6 +21,7 @@ test('bad options are named before anything starts', async () => {
   await expect(EtcdCluster.join({ etcd: etcd.hosts })).rejects.toThrow("The option 'etcd'");
   await expect(EtcdCluster.join({ etcd, leaseTtl: 10 })).rejects.toThrow('from 1000 to');
   await expect(EtcdCluster.join({ etcd, ttl: 10 })).rejects.toThrow("has no option 'ttl'");
+  await expect(EtcdCluster.join({ etcd })).rejects.toThrow("needs the option 'classes'");
   await expect(EtcdCluster.join({ etcd, classes: [Room, unlisted.Room] })).rejects.toThrow('Two classes go by');
 });
 
@@ -27,7 +29,7 @@ test('an etcd that cannot be reached is named', async () => {
   const server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const hosts = `127.0.0.1:${server.address().port}`;
-  const error = await failureOf(EtcdCluster.join({ etcd: { hosts } }));
+  const error = await failureOf(EtcdCluster.join({ etcd: { hosts }, callerOnly: true }));
   server.close();
   expect(error).toMatchObject({ code: 'RPC_CONNECTION', message: expect.stringContaining(hosts) });
 });
@@ -42,6 +44,13 @@ describeWithEtcd('the members of a cluster on etcd', () => {
 
   const keysAt = async ({ env }) => (await env.stats()).endpoints.filter(({ name }) => name.startsWith('$keyed/'));
 
+  async function revokeLeaseOf({ env }) {
+    const store = new Store({ hosts: server.hosts }, `/postloop/${fleet.options.cluster}`);
+    for (const [key, { lease, value }] of (await store.read()).entries)
+      if (key.startsWith('members/') && value.site?.address === env.core.site.address) await store.revoke(lease);
+    store.close();
+  }
+
   test('only listed classes run, whatever a peer sends', async () => {
     const node = await fleet.join();
     const caller = await fleet.join({ callerOnly: true, classes: [] });
@@ -54,11 +63,15 @@ describeWithEtcd('the members of a cluster on etcd', () => {
     const agent = new RpcEndpointRef(caller.env.core.caller, { site: node.env.core.site, name: '$postloop.agent' });
     const location = { module: unlisted.Stranger.module, export: 'Stranger' };
     await expect(agent.ask.spawn('Clerk', { location })).rejects.toThrow("no option 'location'");
+    const { site } = (await fleet.join({ callerOnly: true, port: 0 })).env.core;
+    const callersAgent = new RpcEndpointRef(node.env.core.caller, { site, name: '$postloop.agent' });
+    await expect(callersAgent.ask.spawn('Clerk', {})).rejects.toThrow('hosts nothing');
   });
 
   test('a caller needs no port, is given no keys, and its calls wait for a first node', async () => {
     const caller = await fleet.join({ callerOnly: true });
     await expect(caller.spawn(Clerk)).rejects.toThrow('no node');
+    await expect(caller.spawnPool(Clerk)).rejects.toThrow('no node');
     const added = (await caller.keyed(Room)).get('a').ask.add();
     const [up, node] = await Promise.all([nextEvent(caller, 'nodeUp'), fleet.join()]);
     expect(await added).toBe(1);
@@ -193,6 +206,97 @@ describeWithEtcd('the members of a cluster on etcd', () => {
     await until(async () => ((await pool.ask.about().catch(() => {}))?.life ?? life) !== life);
     await caller.stop(pool);
     expect(await failureOf(pool.ask.about())).toMatchObject({ code: 'RPC_ENDPOINT_STOPPED', outcome: 'not-run' });
+  });
+
+  test('a spawner that alone has lost its lease waits for its pool', async () => {
+    await fleet.join();
+    const caller = await fleet.join({ callerOnly: true });
+    const pool = await caller.spawnPool(Clerk, { size: 1, loop: 'shared' });
+    const onEnd = jest.fn();
+    const ended = pool.terminated().then(onEnd);
+    const lost = nextEvent(caller, 'networkError');
+    await revokeLeaseOf(caller);
+    await lost;
+    await pool.ask.about();
+    expect(onEnd).not.toHaveBeenCalled();
+    await caller.stop(pool);
+    await ended;
+  });
+
+  test('a pool member that fails to start after a move is tried again', async () => {
+    const classes = [Room, Stumbler];
+    const first = await fleet.join({ classes });
+    const caller = await fleet.join({ callerOnly: true, port: 0 });
+    const starts = await caller.env.spawn(Room, { args: ['starts'], loop: 'main' });
+    const pool = await caller.spawnPool(Stumbler, { size: 1, loop: 'shared', args: [starts] });
+    const failed = nextEvent(await fleet.join({ classes }), 'endpointError');
+    await first.shutdown();
+    expect((await failed).error.message).toBe('not yet');
+    expect(await pool.ask.ping()).toBe('pong');
+  });
+
+  test('a pool can be stopped while its node hands it over', async () => {
+    const first = await fleet.join();
+    const caller = await fleet.join({ callerOnly: true, port: 0 });
+    const [witness, ref] = witnessIn(caller);
+    const pool = await caller.spawnPool(Room, { size: 1, loop: 'shared', args: ['a', ref] });
+    await pool.ask.add();
+    await fleet.join();
+    const left = first.shutdown();
+    await witness._sees('stopping a');
+    const { core } = first.env;
+    const member = core.supervisor.registrations.get(pool.members[0].name);
+    const asked = jest.spyOn(member, 'stop');
+    const stopped = caller.stop(pool);
+    await until(() => asked.mock.calls.length > 0);
+    witness._open();
+    await Promise.all([stopped, left]);
+    expect(await failureOf(pool.ask.add())).toMatchObject({ code: 'RPC_ENDPOINT_STOPPED' });
+  });
+
+  test('a spawn that fails after its write to etcd leaves no record', async () => {
+    await fleet.join();
+    const caller = await fleet.join({ callerOnly: true });
+    const { create } = Store.prototype;
+    jest.spyOn(Store.prototype, 'create').mockImplementationOnce(async function (...args) {
+      await create.apply(this, args);
+      throw new Error('the answer was lost');
+    });
+    await expect(caller.spawn(Clerk, { restart: true })).rejects.toThrow('the answer was lost');
+    jest.restoreAllMocks();
+    const store = new Store({ hosts: server.hosts }, `/postloop/${fleet.options.cluster}`);
+    await until(async () => ![...(await store.read()).entries.keys()].some((key) => key.startsWith('singles/')));
+    store.close();
+  });
+
+  test('a subscriber is told when its node loses its lease, and stays subscribed', async () => {
+    const node = await fleet.join();
+    const [witness] = witnessIn(node);
+    await node.topic('news').subscribe((message) => witness.note(message));
+    const gap = nextEvent(node, 'endpointError');
+    await revokeLeaseOf(node);
+    expect((await gap).error.message).toMatch(/topic 'news' may miss messages/);
+    node.topic('news').publish('later');
+    await witness._sees('later');
+  });
+
+  test("a node seeks a new lease only once the old one's actors have gone", async () => {
+    const node = (await fleet.join()).on('endpointError', () => {});
+    const [witness, ref] = witnessIn(node);
+    const rooms = await node.keyed(Room);
+    const visit = failureOf(rooms.get('a').ask.visit(ref, rooms.get('b')));
+    await witness._has(1);
+    const up = nextEvent(node, 'nodeUp');
+    await revokeLeaseOf(node);
+    await up;
+    expect(await keysAt(node)).toEqual([]);
+    await visit;
+    witness._open();
+  });
+
+  test("fences do not run ahead of the clock by etcd's earlier revisions", () => {
+    const entries = new Map([['config', { value: { shards: 1, firstFence: 1000 }, born: 5e9, modified: 5e9 }]]);
+    expect(new View({ revision: 5e9 + 2, entries }).fenceAt(5e9 + 2)).toBe(1002);
   });
 
   test('a caller that shuts down does not wait for a key that no node is there to own', async () => {

@@ -8,7 +8,7 @@ import { RpcEnv } from '../env/rpc-env.js';
 import { loadModule } from '../loader/load.js';
 import { moduleUrl } from '../loader/locate.js';
 import { invalid } from '../options.js';
-import type { ClassReference, SpawnOptions } from '../station/spawn-request.js';
+import type { Source, SpawnOptions } from '../station/spawn-request.js';
 import { closeTracer } from '../tracing.js';
 import { Exit } from './exit.js';
 import { type CommonFlags, credentialsFrom } from './flags.js';
@@ -43,15 +43,13 @@ export async function node(path: string, actors: string[], flags: NodeFlags): Pr
   const joinCluster = joinerFor(flags);
   for (const module of preload) await loadModule(moduleUrl(module));
   const module = moduleUrl(path);
-  const classes = await classesOf(module, path);
+  const sources = await classesOf(module, path);
+  const classes = [...sources.keys()];
   // A cluster decides for itself what runs where.
   const wanted = (actors.length > 0 || joinCluster ? actors : classes).map((text) => parseActor(text, classes));
 
   const signalled = nextSignal();
-  const cluster = await joinCluster?.(
-    options,
-    classes.map((name) => ({ module, export: name })),
-  );
+  const cluster = await joinCluster?.(options, [...sources.values()]);
   const env = cluster?.env ?? (await RpcEnv.create(options));
   const report = (event: string, text: string, details?: object): Promise<void> =>
     print(flags.json ? json({ event, ...details }) : text);
@@ -87,16 +85,19 @@ function nextSignal(): Promise<NodeJS.Signals> {
   });
 }
 
-/** The names under which a module exports endpoint classes, one for each class. */
-async function classesOf(module: string, path: string): Promise<string[]> {
+/** The endpoint classes that a module exports, each under one name. */
+async function classesOf(module: string, path: string): Promise<Map<string, Source>> {
   if (!existsSync(new URL(module))) throw invalid(`There is no file ${path}`);
   const exported = Object.entries(await loadModule(module));
-  const names = new Map<unknown, string>();
+  const names = new Map<object, string>();
   for (const [name, Class] of exported.sort(([a], [b]) => Number(a === 'default') - Number(b === 'default'))) {
     if (typeof Class === 'function' && FIND in Object(Class.prototype) && !names.has(Class)) names.set(Class, name);
   }
   if (names.size === 0) throw invalid(`${path} exports no class that extends Actor or RpcEndpoint`);
-  return [...names.values()];
+  // A class that is only passed on here goes by its own file, as it does for the code that imports it.
+  const sourceOf = (Class: object, name: string): Source =>
+    Object.hasOwn(Class, 'module') ? (Class as Source) : { module, export: name };
+  return new Map([...names].map(([Class, name]) => [name, sourceOf(Class, name)]));
 }
 
 /** Reads `Class`, `name=Class` or `name=Class(arguments)`. */
@@ -110,7 +111,7 @@ function parseActor(text: string, classes: string[]): Wanted {
   return { name: name ?? exportName, exportName, args };
 }
 
-type Join = (options: RpcEnvOptions, classes: ClassReference[]) => Promise<Cluster>;
+type Join = (options: RpcEnvOptions, classes: Source[]) => Promise<Cluster>;
 
 /** Absent unless the flags name an etcd. */
 function joinerFor(flags: NodeFlags): Join | undefined {

@@ -2,7 +2,7 @@ import { clearTimeout } from 'node:timers';
 import type { EnvCore } from '../env/core.js';
 import type { Resolver } from '../env/directory.js';
 import { hashOf } from '../patterns/hash.js';
-import { isSingle, KEYED, type Kind, parseName } from '../patterns/kind.js';
+import { type ClassExport, isSingle, KEYED, type Kind, parseName } from '../patterns/kind.js';
 import { RpcError } from '../rpc-error.js';
 import { STOP_TIMEOUT } from '../station/env-view.js';
 import type { Lease } from '../station/lease.js';
@@ -39,6 +39,8 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
   /** Who waits for news of each shard. */
   private readonly waiting = new Map<string, Set<() => void>>();
   private isLeased = false;
+  /** Resolves when the actors of every lost lease have gone. */
+  private evicted: Promise<unknown> = Promise.resolve();
 
   constructor(protected readonly core: EnvCore) {
     this.lease = core.loops.main.station.lease;
@@ -127,13 +129,16 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
   lapse(): void {
     this.isLeased = false;
     this.lease.turnOver();
-    for (const shard of this.shards.values()) void shard.stopAll(now() + LAPSE_GRACE);
+    const stopped = Promise.all([...this.shards.values()].map((shard) => shard.stopAll(now() + LAPSE_GRACE)));
+    this.evicted = this.evicted.then(() => stopped);
     this.shards.clear();
     this.wakeAll();
   }
 
-  recover(): Promise<void> {
-    return drainPeers(this.core);
+  async recover(): Promise<void> {
+    // An actor that is still stopping holds peers' calls, which are refused only if it goes before the next lease.
+    await this.evicted;
+    await drainPeers(this.core);
   }
 
   changed(lost: readonly Site[]): void {
@@ -143,9 +148,9 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
     this.wakeAll();
   }
 
-  /** The URL of the file that a kind's class is loaded from. */
-  protected moduleOf(kind: Kind): string {
-    return kind.module!;
+  /** Where a kind's class is loaded from. */
+  protected locationOf(kind: Kind): ClassExport {
+    return kind.location!;
   }
 
   /** An actor has gone while its shard stays. */
@@ -158,7 +163,7 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
   }
 
   /** Takes the name at once, unless it fails at once. */
-  protected start(name: string, shard: Shard): Promise<unknown> {
+  protected start(name: string, shard: Shard, hasMoved = false): Promise<unknown> {
     const { core, siteKey, lease } = this;
     const { registrations } = core.supervisor;
     if (registrations.has(name)) return Promise.resolve();
@@ -168,12 +173,13 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
     const request: SpawnRequest = {
       ...recipe,
       name,
-      location: { module: this.moduleOf(kind), export: kind.export },
+      location: this.locationOf(kind),
       terms: { siteKey, key, idleTimeout, fence: shard.fence, term: lease.term },
     };
     // An actor without a key ends for good when it stops.
     if (key === undefined) shard.isOpen = false;
-    const started = core.spawn(request);
+    // No spawner waits for one that has moved, so a failure to start counts as one of its restarts.
+    const started = hasMoved ? core.supervisor.restore(request, false) : core.spawn(request);
     const registration = registrations.get(name);
     if (registration) {
       shard.add(registration, () => !shard.emptied && lease.holds(request.terms!.term) && this.onGone(name));

@@ -15,8 +15,10 @@ export function checkAgrees(earlier: Kind, later: Kind): void {
 }
 
 export function checkSameClass(name: string, one: NamedClass, other: NamedClass, advice: string): void {
-  if (one.export === other.export && one.module === other.module) return;
-  const [first, second] = [one, other].map((named) => `${named.export} of ${fileURLToPath(named.module!)}`);
+  if (isDeepStrictEqual({ ...one.location }, { ...other.location })) return;
+  const [first, second] = [one, other].map(
+    ({ location }) => `${location!.export} of ${fileURLToPath(location!.module)}`,
+  );
   throw new RpcError('RPC_NAME_TAKEN', `Two classes go by the name '${name}': ${first}, and ${second}. ${advice}`);
 }
 

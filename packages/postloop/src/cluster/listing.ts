@@ -1,4 +1,4 @@
-import { type Kind, nameClass, type NamedClass } from '../patterns/kind.js';
+import { type ClassExport, type Kind, nameClass, type NamedClass } from '../patterns/kind.js';
 import { RpcError } from '../rpc-error.js';
 import type { Source } from '../station/spawn-request.js';
 import { checkSameClass } from './kinds.js';
@@ -17,9 +17,9 @@ export class Listing {
     return listing;
   }
 
-  moduleOf({ export: name }: NamedClass): string {
+  locationOf({ export: name }: NamedClass): ClassExport {
     const named = this.classes.get(name);
-    if (named) return named.module;
+    if (named) return named.location;
     const listed = [...this.classes.keys()].join(', ') || 'none';
     throw new RpcError('RPC_MODULE', `The node does not list a class ${name} in 'classes' (it lists ${listed})`);
   }

@@ -41,7 +41,7 @@ class Node implements NodeApi {
     for (const name of RELAYED) reporter.events.on(name, (event) => this.relay(name, event));
     supervisor.onDismissal = (name) => void this.launcher.remote.dismissed(name).catch(() => {});
     for (const [name, epitaph] of legacy?.epitaphs ?? []) supervisor.registrations.remember(name, epitaph);
-    for (const request of legacy?.restore ?? []) void supervisor.restore(request, legacy!.death);
+    for (const request of legacy?.restore ?? []) void supervisor.restore(request, true, legacy!.death);
     void core
       .awaitTermination()
       .then(closeTracer)

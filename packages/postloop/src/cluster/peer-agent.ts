@@ -1,11 +1,12 @@
 import { RpcEndpointRef } from '../caller/ref.js';
 import { Actor } from '../endpoint/actor.js';
 import type { EnvCore } from '../env/core.js';
-import { checkOptions } from '../options.js';
-import type { Recipe } from '../patterns/kind.js';
+import { checkOptions, invalid } from '../options.js';
+import type { ClassExport, Recipe } from '../patterns/kind.js';
 import { type AnySpawnOptions, SPAWN_RULES } from '../station/spawn-request.js';
 import { BUILT_IN, type EndpointId, type Site } from '../wire/endpoint-id.js';
 import type { PeerKeeper } from './peer-keeper.js';
+import { ROUND_TIMEOUT } from './round.js';
 
 export const AGENT = `${BUILT_IN}agent`;
 
@@ -13,7 +14,14 @@ export function agentAt({ caller }: EnvCore, site: Site, timeout: number): RpcEn
   return new RpcEndpointRef(caller, { site, name: AGENT, durable: false }, { timeout });
 }
 
-/** What a node does when a peer asks. */
+/** Resolves when the other members among `sites` have brought their views up to date, or have had their time. */
+export async function refreshPeers(core: EnvCore, sites: readonly Site[]): Promise<void> {
+  const others = new Map(sites.map((site) => [site.key, site]));
+  others.delete(core.site.key);
+  await Promise.allSettled([...others.values()].map((site) => agentAt(core, site, ROUND_TIMEOUT).ask.refresh()));
+}
+
+/** What a member does when a peer asks. */
 export class PeerAgent extends Actor {
   readonly #core: EnvCore;
   readonly #keeper: PeerKeeper;
@@ -25,18 +33,23 @@ export class PeerAgent extends Actor {
   }
 
   spawn(exportName: string, { args, ...options }: Recipe): Promise<EndpointId> {
-    const location = { module: this.#keeper.listing.moduleOf({ export: exportName }), export: exportName };
+    const location = this.#locate(exportName);
     return this.context.defer(
       this.#core.spawn({ ...checkOptions<AnySpawnOptions>('spawn', options, SPAWN_RULES), args, location }),
     );
   }
 
   begin(exportName: string, name: string): Promise<void> {
-    this.#keeper.listing.moduleOf({ export: exportName });
+    this.#locate(exportName);
     return this.context.defer(this.#keeper.begin(name));
   }
 
   refresh(): Promise<void> {
     return this.context.defer(this.#keeper.membership.refresh());
+  }
+
+  #locate(exportName: string): ClassExport {
+    if (!this.#keeper.site) throw invalid('This process has joined as a caller only, and hosts nothing');
+    return this.#keeper.listing.locationOf({ export: exportName });
   }
 }

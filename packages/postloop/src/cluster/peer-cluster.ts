@@ -3,7 +3,7 @@ import { EnvCore } from '../env/core.js';
 import { ENV_RULES, type RpcEnvOptions, settingsFrom } from '../env/options.js';
 import { RpcEnv } from '../env/rpc-env.js';
 import { checkNotHosted } from '../loader/nesting.js';
-import { ARRAY, checkOptions, oneOf, type Rules } from '../options.js';
+import { ARRAY, checkOptions, invalid, oneOf, type Rules } from '../options.js';
 import { isSingle, nameClass, SINGLE } from '../patterns/kind.js';
 import { TOPIC_HUB, TopicHub } from '../patterns/topic-hub.js';
 import type { RpcAddress } from '../rpc-address.js';
@@ -14,13 +14,12 @@ import { addressOf, type EndpointId, type Site, siteNamed } from '../wire/endpoi
 import { Cluster } from './cluster.js';
 import { Listing } from './listing.js';
 import type { PeerHost, PeerMembership } from './membership.js';
-import { AGENT, agentAt, PeerAgent } from './peer-agent.js';
+import { AGENT, agentAt, PeerAgent, refreshPeers } from './peer-agent.js';
 import { PeerKeeper } from './peer-keeper.js';
-import { ROUND_TIMEOUT } from './round.js';
 
 /** The options of a process that joins a cluster by itself. A node listens on any free port unless it is given one. */
 export interface PeerClusterOptions extends RpcEnvOptions {
-  /** The only classes that this node runs for the cluster. Every node should list the same. */
+  /** The only classes that this node runs for the cluster. A node needs one at least, and all should list the same. */
   readonly classes?: readonly (EndpointClass | ClassReference)[];
   /** Makes this process a caller, which is given no keys and no endpoints, and needs no port. */
   readonly callerOnly?: boolean;
@@ -55,6 +54,11 @@ export abstract class PeerCluster extends Cluster {
   ): Promise<RpcEnv> {
     const options = checkOptions(store.owner, given, { ...RULES, ...store.rules } as Rules<Options>);
     const { classes = [], callerOnly } = options;
+    if (!callerOnly && classes.length === 0) {
+      throw invalid(
+        `${store.owner} needs the option 'classes', since a node is given keys to run, or 'callerOnly: true'`,
+      );
+    }
     const forEnv = Object.fromEntries(Object.entries(options).filter(([name]) => name in ENV_RULES));
     const settings = settingsFrom(store.owner, callerOnly ? forEnv : { port: 0, ...forEnv });
     await checkNotHosted();
@@ -66,14 +70,15 @@ export abstract class PeerCluster extends Cluster {
       const membership = store.connect(keeper, options);
       keeper.serve(membership);
       keepers.set(env, keeper);
-      core.adopt(TOPIC_HUB, new TopicHub(core, () => membership.nodes));
-      if (!callerOnly) core.adopt(AGENT, new PeerAgent(core, keeper));
+      const hub = new TopicHub(core, () => membership.nodes);
+      keeper.onLapse = () => hub._noteGap();
+      core.adopt(TOPIC_HUB, hub);
+      core.adopt(AGENT, new PeerAgent(core, keeper));
       core.beforeShutdown = (deadline) => keeper.depart(deadline);
       core.afterShutdown = () => membership.close();
       await membership.join();
       // What other nodes publish from now on must reach this one's subscribers.
-      const others = callerOnly ? [] : membership.nodes.filter(({ key }) => key !== core.site.key);
-      await Promise.allSettled(others.map((site) => agentAt(core, site, ROUND_TIMEOUT).ask.refresh()));
+      if (!callerOnly) await refreshPeers(core, membership.nodes);
       return env;
     } catch (error) {
       await env.shutdown();
@@ -96,7 +101,10 @@ export abstract class PeerCluster extends Cluster {
   /** Also waits for the cluster to forget an endpoint that it would have brought back, so that its name is free. */
   override async stop<T>(ref: RpcEndpointRef<T>, options?: StopOptions): Promise<void> {
     await super.stop(ref, options);
-    await Promise.all(ref.targets.filter(({ name }) => isSingle(name)).map((target) => target.terminated()));
+    const singles = ref.targets.filter(({ name }) => isSingle(name));
+    // A node that is handing one over takes its stop for part of that, and leaves it to be brought back.
+    for (const { name } of singles) this.#keeper.membership.removeSingle(name);
+    await Promise.all(singles.map((single) => single.terminated()));
   }
 
   /** @internal */

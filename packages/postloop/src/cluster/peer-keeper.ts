@@ -1,6 +1,6 @@
 import type { EnvCore } from '../env/core.js';
 import { partyOf, windUp } from '../env/shutdown.js';
-import { isSingle, type Kind } from '../patterns/kind.js';
+import { type ClassExport, isSingle, type Kind } from '../patterns/kind.js';
 import { RpcError } from '../rpc-error.js';
 import { finishesBy, now, pause } from '../time/clock.js';
 import type { Site } from '../wire/endpoint-id.js';
@@ -8,14 +8,16 @@ import { Keeper } from './keeper.js';
 import { checkAgrees } from './kinds.js';
 import type { Listing } from './listing.js';
 import type { PeerHost, PeerMembership } from './membership.js';
+import { refreshPeers } from './peer-agent.js';
+import { connectedSites } from './round.js';
 
-/** How long, in ms, a leaving node gives peers to see that its shards have moved. It passes their calls on meanwhile. */
-const LINGER = 100;
 const POLL = 10;
 
 /** The keeper of a process that joins and leaves by itself, and loads only the classes that it has listed. */
 export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
   onChange: (lost: readonly Site[]) => void = () => {};
+  /** Called when a node that is not leaving has lost its lease. */
+  onLapse: () => void = () => {};
   private readonly declared = new Map<string, Kind>();
 
   constructor(
@@ -30,7 +32,7 @@ export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
   override async declare(kind: Kind): Promise<void> {
     const { declared } = this;
     const earlier = declared.get(kind.name);
-    if (this.site) this.listing.moduleOf(kind);
+    if (this.site) this.listing.locationOf(kind);
     const shared = this.listing.forPeers(kind);
     if (earlier) checkAgrees(earlier, kind);
     else declared.set(kind.name, kind);
@@ -47,10 +49,15 @@ export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
     this.onChange(lost);
   }
 
+  override lapse(): void {
+    super.lapse();
+    if (this.deadline === Infinity) this.onLapse();
+  }
+
   resume(name: string): void {
     const shard = this.openShard(name);
     if (!shard) return;
-    const start = async (): Promise<unknown> => this.start(name, shard);
+    const start = async (): Promise<unknown> => this.start(name, shard, true);
     start().catch((error: unknown) => this.core.reporter.failed(name, 'onStart', error));
   }
 
@@ -80,13 +87,14 @@ export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
     this.deadline = by(0.6);
     this.wakeAll();
     await finishesBy(by(0.7), membership.handOver());
-    if (site && !isLast) await pause(Math.max(Math.min(LINGER, by(0.8) - now()), 0));
+    // Until its peers have seen that its shards have moved, it passes their calls on.
+    if (site && !isLast) await finishesBy(by(0.8), refreshPeers(core, [...membership.nodes, ...connectedSites(core)]));
     while (core.directory.isRelaying && now() < by(0.8)) await pause(POLL);
     await finishesBy(by(0.9), membership.leave());
   }
 
-  protected override moduleOf(kind: Kind): string {
-    return this.listing.moduleOf(kind);
+  protected override locationOf(kind: Kind): ClassExport {
+    return this.listing.locationOf(kind);
   }
 
   protected override onGone(name: string): void {

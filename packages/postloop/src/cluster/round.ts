@@ -1,10 +1,14 @@
 import { RpcEndpointRef } from '../caller/ref.js';
 import type { EnvCore } from '../env/core.js';
 import type { Verifier } from '../env/verifier.js';
-import { verifierOf } from '../wire/endpoint-id.js';
+import { type Site, verifierOf } from '../wire/endpoint-id.js';
 
 /** How long a peer has to answer in a round, in ms. */
 export const ROUND_TIMEOUT = 1000;
+
+export function connectedSites({ transport }: EnvCore): Site[] {
+  return transport.allPeers.flatMap(({ session }) => session?.writer.hello?.site ?? []);
+}
 
 /**
  * Resolves once nothing that peers had sent at the call can still arrive: an answer comes behind all of that, and the

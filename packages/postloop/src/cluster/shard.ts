@@ -4,6 +4,8 @@ import { finishesBy, now } from '../time/clock.js';
 
 /** How long, in ms, a handover first holds calls back before it suspects that a stopping actor waits for one. */
 const FIRST_PATIENCE = 250;
+/** The least time, in ms, that actors have to stop in if they started while another held the handover up. */
+const LATE_GRACE = 5000;
 
 /** A shard that this node owns, and its live actors. */
 export class Shard {
@@ -32,11 +34,11 @@ export class Shard {
    * again. The next round is given twice the time that this one took.
    */
   async empty(deadline: number, onOpen: () => void): Promise<void> {
-    for (let patience = FIRST_PATIENCE; ;) {
+    for (let patience = FIRST_PATIENCE, stopBy = deadline; ;) {
       const start = now();
       this.isOpen = false;
       if (this.actors.size === 0) return;
-      const stopped = this.stopAll(deadline);
+      const stopped = this.stopAll(stopBy);
       for (let owed = this.owed(); !(await finishesBy(now() + patience, stopped)) && now() < deadline;) {
         if (owed > (owed = this.owed())) continue;
         this.isOpen = true;
@@ -45,6 +47,7 @@ export class Shard {
       }
       await stopped;
       patience = Math.max(patience, 2 * (now() - start));
+      stopBy = Math.max(deadline, now() + LATE_GRACE);
     }
   }
 

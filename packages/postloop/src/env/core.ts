@@ -11,6 +11,7 @@ import { TransportServer } from '../net/sockets.js';
 import { Transport } from '../net/transport.js';
 import { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
+import { STOP_TIMEOUT } from '../station/env-view.js';
 import type { SpawnRequest } from '../station/spawn-request.js';
 import type { Home } from '../station/station.js';
 import { now } from '../time/clock.js';
@@ -72,6 +73,7 @@ export class EnvCore {
     const home: Home = {
       spawn: (request, parent) => this.spawn(request, false, parent),
       declare: (kind) => this.directory.declare(kind),
+      retire: (name, term) => this.retire(name, term),
       shutdown: (timeout) => void this.shutdown(timeout),
       deadLetter: (letter) => reporter.deadLetter(letter),
       endpointError: (report) => reporter.endpointError(report),
@@ -138,6 +140,12 @@ export class EnvCore {
 
   awaitTermination(): Promise<void> {
     return this.termination;
+  }
+
+  private retire(name: string, term: number): void {
+    const registration = this.supervisor.registrations.get(name);
+    if (!registration || term !== this.loops.main.station.lease.term) return;
+    void this.supervisor.stop(registration, now() + STOP_TIMEOUT);
   }
 
   private checkIsOpen(): void {

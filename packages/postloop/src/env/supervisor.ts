@@ -67,13 +67,14 @@ export class Supervisor {
     });
   }
 
-  /** Brings back an endpoint that died with this node's predecessor. The launcher has waited out the backoff. */
-  async restore(request: SpawnRequest, death: RpcError): Promise<void> {
-    const registration = this.register(request.name!, true, undefined);
+  /** Brings back an endpoint that ran in another process, at once. If that died, it is reported as restarted. */
+  async restore(request: SpawnRequest, durable: boolean, death?: RpcError): Promise<void> {
+    const registration = this.register(request.name!, durable, undefined);
     registration.supervision = Supervision.of(request);
     registration.phase = 'restarting';
     const failure = await this.launch(registration, request);
-    if (!failure || !(await this.retry(registration, failure.error))) this.reporter.restarted(registration.name, death);
+    if (failure && (await this.retry(registration, failure.error))) return;
+    if (death) this.reporter.restarted(registration.name, death);
   }
 
   /** Stops an endpoint for good, as a user asks. */

@@ -31,6 +31,7 @@ export default function work({ settings, signpost, ...end }: WorkerTask): Promis
   const home: Home = {
     spawn: (request, parent) => control.remote.spawn(withoutClass(request), parent),
     declare: (kind) => control.remote.declare(kind),
+    retire: (name, term) => void control.remote.retire(name, term),
     shutdown: (timeout) => control.remote.shutdown(timeout),
     deadLetter: (letter) => void control.remote.deadLetter(letter),
     endpointError: (report: ErrorReport) => {

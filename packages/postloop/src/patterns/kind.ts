@@ -1,5 +1,6 @@
 import { loadClass } from '../loader/load.js';
 import { locate } from '../loader/locate.js';
+import { checkValue, TEXT } from '../options.js';
 import type { Source, SpawnOptions } from '../station/spawn-request.js';
 import type { Parcel } from '../wire/parcel.js';
 
@@ -8,11 +9,17 @@ export const KEYED = '$keyed/';
 /** Starts the name of one that has no key: it is a kind and a shard all by itself. */
 export const SINGLE = `${KEYED}/`;
 
-/** A class, by a name that minifiers leave alone. */
+/** A file's URL, and the name under which that file exports a class. */
+export interface ClassExport {
+  readonly module: string;
+  readonly export: string;
+}
+
+/** A class, by a name that is the same in every process and every build. */
 export interface NamedClass {
   readonly export: string;
-  /** A file URL. Absent wherever the name has come from a peer. */
-  readonly module?: string;
+  /** Absent wherever the name has come from a peer. */
+  readonly location?: ClassExport;
 }
 
 /** How to build the actors of a kind. */
@@ -28,10 +35,13 @@ export interface Kind extends NamedClass {
   readonly recipe?: Recipe | undefined;
 }
 
+/** A minifier renames the exports of a chunk that it has split off, so a class's own `exportName` comes first. */
 export async function nameClass(source: Source): Promise<Required<NamedClass>> {
   const location = locate(source);
   const name = typeof location.export === 'string' ? location.export : (await loadClass(location)).exportName;
-  return { module: location.module, export: name };
+  const stated: unknown = Object.getOwnPropertyDescriptor(source, 'exportName')?.value ?? name;
+  checkValue("A class's exportName", stated, TEXT);
+  return { export: stated as string, location: { module: location.module, export: name } };
 }
 
 export function isSingle(name: string): boolean {

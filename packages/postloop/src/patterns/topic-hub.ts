@@ -12,8 +12,11 @@ export const TOPIC_HUB = `${BUILT_IN}topics`;
 const OVERHEAD = 256;
 const BATCH_BYTES = 256 * 1024;
 
-/** What a subscriber takes at a time: the count of messages dropped since it last did, and the next ones. */
-export type Delivery = [missed: number, messages: Parcel[]];
+/**
+ * What a subscriber takes at a time: the count of messages dropped since it last did, the next ones, and whether
+ * others may never reach its hub.
+ */
+export type Delivery = [missed: number, messages: Parcel[], hasGap: boolean];
 
 export function hubAt(site: Site): EndpointId {
   return { site, name: TOPIC_HUB, durable: site.replaceable };
@@ -23,6 +26,7 @@ export function hubAt(site: Site): EndpointId {
 class Mailbox {
   bytes = 0;
   missed = 0;
+  hasGap = false;
   /** Set while the subscriber waits for a message. */
   wake: (() => void) | undefined;
   private incoming: Parcel[] = [];
@@ -32,21 +36,31 @@ class Mailbox {
   put(message: Parcel): void {
     this.incoming.push(message);
     this.bytes += weightOf(message);
-    this.wake?.();
-    this.wake = undefined;
+    this.notify();
+  }
+
+  noteGap(): void {
+    this.hasGap = true;
+    this.notify();
   }
 
   /** Takes up to `most` bytes, and one message at least. */
   take(most: number): Delivery {
     if (this.outgoing.length === 0) [this.outgoing, this.incoming] = [this.incoming.reverse(), []];
-    const { missed, outgoing } = this;
+    const { missed, hasGap, outgoing } = this;
     const messages: Parcel[] = [];
     for (let next; (next = outgoing.at(-1)) && ((most -= weightOf(next)) >= 0 || messages.length === 0);) {
       messages.push(outgoing.pop()!);
       this.bytes -= weightOf(next);
     }
     this.missed = 0;
-    return [missed, messages];
+    this.hasGap = false;
+    return [missed, messages, hasGap];
+  }
+
+  private notify(): void {
+    this.wake?.();
+    this.wake = undefined;
   }
 }
 
@@ -115,6 +129,7 @@ export class TopicHub extends Actor {
     const { signal } = this.context;
     const mailboxes = this.#topics.get(topic) ?? new Map<string, Mailbox>();
     const mailbox = new Mailbox();
+    if (!this.#core.loops.main.station.lease.holds()) mailbox.noteGap();
     this.#topics.set(topic, mailboxes.set(subscriber, mailbox));
     const left = new Promise((resolve) => (signal.aborted ? resolve(0) : signal.addEventListener('abort', resolve)));
     return this.context.defer(
@@ -133,10 +148,15 @@ export class TopicHub extends Actor {
   /** Answers once there is a message. */
   take(topic: string, subscriber: string, maxMessageSize: number): Delivery | Promise<Delivery> {
     const mailbox = this.#topics.get(topic)?.get(subscriber);
-    if (!mailbox) return [0, []];
+    if (!mailbox) return [0, [], false];
     const take = (): Delivery => mailbox.take(Math.min(BATCH_BYTES, maxMessageSize, this.#core.site.maxMessageSize));
-    if (mailbox.bytes > 0) return take();
+    if (mailbox.bytes > 0 || mailbox.hasGap) return take();
     return this.context.defer(new Promise<void>((resolve) => (mailbox.wake = resolve)).then(take));
+  }
+
+  /** Tells every subscriber that this env has lost its lease, without which others do not publish to it. */
+  _noteGap(): void {
+    for (const mailboxes of this.#topics.values()) for (const mailbox of mailboxes.values()) mailbox.noteGap();
   }
 
   #others(): Site[] {

@@ -108,8 +108,9 @@ class Reader implements Subscription {
     return async () => {
       if (loss) throw loss;
       const { maxMessageSize } = this.#ownHub.id.site;
-      const [missed, messages] = await patient.ask.take(this.#topic, id, maxMessageSize);
+      const [missed, messages, hasGap] = await patient.ask.take(this.#topic, id, maxMessageSize);
       this.missed += missed;
+      if (hasGap) await this.#reportGap('may miss messages until its node, which lost its lease, has another');
       return messages;
     };
   }
@@ -125,7 +126,7 @@ class Reader implements Subscription {
         await this.#audience.run((await take()).map(callWith), this.#handle);
       } catch (cause) {
         if (signal.aborted || caller.state !== 'open') break;
-        if (take) await this.#reportGap(cause);
+        if (take) await this.#reportGap('lost its node, and misses messages until it has another', cause);
         take = undefined;
         await pause(backoff(failures++, 25, 1000), signal);
       }
@@ -133,8 +134,8 @@ class Reader implements Subscription {
     this.cancel();
   }
 
-  #reportGap(cause: unknown): Promise<unknown> {
-    const message = `A subscription to the topic '${this.#topic}' lost its node, and misses messages until it has another`;
+  #reportGap(what: string, cause?: unknown): Promise<unknown> {
+    const message = `A subscription to the topic '${this.#topic}' ${what}`;
     const error = new RpcError('RPC_CONNECTION', message, 'unknown', cause);
     return this.#audience.run([() => Promise.reject(error)], this.#handle);
   }

@@ -3,6 +3,7 @@ import { RpcEndpointRef } from '../caller/ref.js';
 import type { Endpoint } from '../endpoint/endpoint.js';
 import { checkOptions, type Rules } from '../options.js';
 import { POOL_RULES, type PoolOptions, PoolRef } from '../patterns/pool.js';
+import { RpcError } from '../rpc-error.js';
 import type { EndpointId } from '../wire/endpoint-id.js';
 import {
   type AnySpawnOptions,
@@ -64,6 +65,7 @@ export abstract class PoolSpawner extends Spawner {
       route = 'least-busy',
       ...options
     } = checkOptions('spawnPool', given, SPAWN_POOL_RULES);
+    if (size === 0) throw new RpcError('RPC_CONNECTION', 'The cluster has no node to spawn on');
     const request = this.request(source, { loop: 'dedicated', restart: { maxRestarts: Infinity }, ...options });
     const spawnMember = async (_: unknown, index: number): Promise<RpcEndpointRef> => {
       const name = options.name === undefined ? undefined : `${options.name}/${index}`;

@@ -33,6 +33,8 @@ export interface Home {
   spawn(request: SpawnRequest, parent: string): Promise<EndpointId>;
   /** Resolves to the site key that the kind's refs bear. */
   declare(kind: ActorKind): Promise<string>;
+  /** Stops this env's own instance of a cluster's actor, unless the end of the lease's `term` has seen to that. */
+  retire(name: string, term: number): void;
   shutdown(timeout: number): unknown;
   deadLetter(letter: ReturnedLetter): void;
   endpointError(report: ErrorReport): void;
@@ -121,7 +123,7 @@ export class Station {
     const inbox = this.host.add({ site, name, durable }, endpoint, concurrency);
     if (terms) {
       this.fences.set(inbox, terms.fence);
-      new Tenancy(inbox, this.lease, terms).begin();
+      new Tenancy(inbox, this.lease, terms, this.home).begin();
     }
     await inbox.start();
     return { hasOnStop: overrides(endpoint, 'onStop') };

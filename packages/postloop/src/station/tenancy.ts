@@ -4,6 +4,7 @@ import type { Turn } from '../endpoint/turn.js';
 import { now, startTimer } from '../time/clock.js';
 import type { Fault } from '../wire/notes.js';
 import type { Lease } from './lease.js';
+import type { Home } from './station.js';
 
 export const LAPSED: Fault = {
   code: 'RPC_ENDPOINT_STOPPED',
@@ -32,6 +33,7 @@ export class Tenancy {
     private readonly inbox: Inbox,
     private readonly lease: Lease,
     private readonly terms: Terms,
+    private readonly home: Home,
   ) {}
 
   begin(): void {
@@ -64,9 +66,9 @@ export class Tenancy {
 
   /** Messages that are already on their way are handled first, and later ones wait for a successor. */
   private stop(): void {
-    const { scope, state } = this.inbox;
-    // A failure means that the env is going, and the actor with it.
-    if (state === 'starting' || state === 'running') scope.env.stop(scope.self!).catch(() => {});
+    const { id, state } = this.inbox;
+    // Not through its ref, which may by now lead to a successor on another node.
+    if (state === 'starting' || state === 'running') this.home.retire(id.name, this.terms.term);
   }
 }
 

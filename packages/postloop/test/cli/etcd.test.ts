@@ -14,17 +14,17 @@ describeWithEtcd('postloop node --etcd', () => {
     await etcd.close();
   });
 
-  async function startNode(name) {
+  async function startNode(name, file) {
     const flags = ['--etcd', etcd.hosts, '--cluster', 'shop', '--name', name, '--threads', 1];
     // A package can resolve its own name, so its folder serves as a project that has it installed.
-    const node = start(['node', join(__dirname, 'actors.ts'), ...flags], { cwd: join(__dirname, '../../../etcd') });
+    const node = start(['node', join(__dirname, file), ...flags], { cwd: join(__dirname, '../../../etcd') });
     return { ...node, address: (await node.until(/Listening on (\S+)\n/))[1] };
   }
 
   const survey = async (address) => JSON.parse((await postloop('ls', address, '--json')).stdout);
 
   test("nodes host the module's classes, show each other, and leave on SIGTERM", async () => {
-    const [a, b] = [await startNode('a'), await startNode('b')];
+    const [a, b] = [await startNode('a', 'actors.ts'), await startNode('b', 're-exports.ts')];
     client = await EtcdCluster.join({
       etcd: { hosts: etcd.hosts },
       cluster: 'shop',

@@ -57,6 +57,23 @@ export class Room extends Actor {
   }
 }
 
+/** A pool's member whose second start fails. It counts its starts in a room. */
+export class Stumbler extends Actor {
+  static readonly module = __filename;
+
+  constructor(readonly starts) {
+    super();
+  }
+
+  override async onStart() {
+    if ((await this.starts.ask.add()) === 2) throw new Error('not yet');
+  }
+
+  ping() {
+    return 'pong';
+  }
+}
+
 /** A pool's member, a subscriber, and a way to call from a node. */
 export class Clerk extends Actor {
   static readonly module = __filename;

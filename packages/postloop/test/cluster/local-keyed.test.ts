@@ -1,4 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
+import { Shard } from '../../dist/cluster/shard.js';
+import { now } from '../../dist/time/clock.js';
 import { range } from '../support/routes.js';
 import { nextEvent, useWorld } from '../support/world.js';
 import { Clerk, Room } from './actors.js';
@@ -30,6 +32,27 @@ test('shutdown runs what was sent to keys that had not started, and then their o
   for (const i of range(4)) rooms.get(`${i}`).send.note(i);
   await cluster.shutdown();
   expect(witness.notes).toEqual(expect.arrayContaining(range(4).flatMap((i) => [i, `stopped ${i}`])));
+});
+
+test('an actor that starts while a stuck one holds up a handover still gets to its onStop', async () => {
+  const env = (await world.env()).on('endpointError', () => {});
+  const [[jailer, never], [witness, ref]] = [witnessIn({ env }), witnessIn({ env })];
+  const { supervisor } = env.core;
+  const shard = new Shard(1, supervisor);
+  const add = ({ name }) => shard.add(supervisor.registrations.get(name), () => {});
+  const stuck = await env.spawn(Clerk, { loop: 'main' });
+  const healthy = await env.spawn(Room, { args: ['a', ref], loop: 'main' });
+  stuck.send.hold(never);
+  await jailer._has(1);
+  add(stuck);
+  const emptied = shard.empty(now() + 1500, () => add(healthy));
+  await witness._sees('stopping a');
+  await setTimeout(50);
+  witness._open();
+  await emptied;
+  jailer._open();
+  await never.ask.pass();
+  expect(witness.notes).toContain('stopped a');
 });
 
 test('a subscriber that falls behind is reported as a dead letter', async () => {

@@ -1,0 +1,1 @@
+export { Echo, Subject as Renamed } from './actors.js';
