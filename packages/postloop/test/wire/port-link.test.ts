@@ -35,7 +35,7 @@ function linkTo(role: keyof typeof roles, ...args: unknown[]) {
   return { link, heard, has };
 }
 
-// A burst of one has each side fall asleep between items. One of 2,000 holds some 50 times what the ring does.
+// A burst of one has each side fall asleep between items. One of 2,000 holds many times what the ring does.
 test.each([1, 20, 2000])('all kinds of items keep one order there and back, in bursts of %d', async (burst) => {
   const { link, has } = linkTo('echo');
   const items = traffic(burst, 4000);

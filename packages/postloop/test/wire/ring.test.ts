@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { Ring } from '../../src/wire/ring.js';
 
-const CAPACITY = 128 * 1024;
-const HEADER = 8;
+const CAPACITY = 512 * 1024;
+const HEADER = 16;
 const LARGEST = CAPACITY / 4 - HEADER;
 
 /** The two ends of a ring through which `position` bytes have already passed. */
@@ -14,7 +14,7 @@ function ends(position = 0) {
 }
 
 test.each([0, 2 ** 31 - CAPACITY, -CAPACITY])('records come out as they went in, from position %d', (position) => {
-  const length = fc.oneof(fc.nat(40), fc.nat(LARGEST), fc.constant(LARGEST));
+  const length = fc.oneof(fc.nat(40), fc.nat(LARGEST - 7), fc.constant(LARGEST - 7));
   const steps = fc.array(fc.option(length, { freq: 3 }), { minLength: 100, maxLength: 200 });
   fc.assert(
     fc.property(steps, (lengths) => {
@@ -26,7 +26,8 @@ test.each([0, 2 ** 31 - CAPACITY, -CAPACITY])('records come out as they went in,
       };
       lengths.forEach((length, stamp) => {
         if (length === null) return waiting.length > 0 && read();
-        const record = Buffer.alloc(length, `record ${stamp}`);
+        // A record may start at any alignment.
+        const record = Buffer.alloc(length + (stamp % 8), `record ${stamp}`).subarray(stamp % 8);
         while (!writer.write(record, stamp)) read();
         waiting.push([stamp, record]);
       });

@@ -8,8 +8,8 @@ export type Item = Batch | string;
 
 const SHAPE = fc.oneof(
   { weight: 12, arbitrary: fc.record({ length: fc.nat(200) }) },
-  { weight: 4, arbitrary: fc.record({ length: fc.integer({ min: 1000, max: 32_760 }) }) },
-  { weight: 1, arbitrary: fc.record({ length: fc.integer({ min: 32_761, max: 100_000 }) }) },
+  { weight: 4, arbitrary: fc.record({ length: fc.integer({ min: 1000, max: 40_000 }) }) },
+  { weight: 1, arbitrary: fc.record({ length: fc.integer({ min: 120_000, max: 160_000 }) }) },
   {
     weight: 1,
     arbitrary: fc.record({ length: fc.nat(200), attached: fc.array(fc.nat(20_000), { minLength: 1, maxLength: 3 }) }),
@@ -23,7 +23,10 @@ export function traffic(seed: number, count: number): Item[] {
     if (!shape) return `aside ${i}`;
     const filled = (length: number) => Buffer.alloc(length, `item ${i}`);
     const sizes = 'attached' in shape ? shape.attached : [];
-    return { bytes: filled(shape.length), attachments: sizes.map((size) => new Uint8Array(filled(size)).buffer) };
+    return {
+      bytes: filled(shape.length + 8).subarray(i % 8),
+      attachments: sizes.map((size) => new Uint8Array(filled(size)).buffer),
+    };
   });
 }
 
