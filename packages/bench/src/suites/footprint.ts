@@ -27,7 +27,7 @@ export const footprint: Suite = {
     {
       name: 'cpu',
       // At this rate, code takes seconds to be compiled.
-      subjects: [nodeSubject('routes', 'thread', 2), nodeSubject('libraries', 'birpc', 2)],
+      subjects: [nodeSubject('routes', 'thread', 5), nodeSubject('libraries', 'birpc', 5)],
       probes: ['paced', 'idle'],
     },
     { name: 'busy-nodes', subjects: [nodeSubject('footprint', 'busy-nodes')], probes: ['busy1', 'busy256'] },

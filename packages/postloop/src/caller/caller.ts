@@ -1,7 +1,7 @@
-import { clearInterval, setInterval } from 'node:timers';
+import { clearTimeout } from 'node:timers';
 import type { Revive } from '../codec/codec.js';
 import { RpcError } from '../rpc-error.js';
-import { now } from '../time/clock.js';
+import { now, startTimer } from '../time/clock.js';
 import { type EndpointId, isBuiltIn, type Site } from '../wire/endpoint-id.js';
 import type { Envelope } from '../wire/envelope.js';
 import type { ReturnedLetter } from '../wire/notes.js';
@@ -9,8 +9,11 @@ import { Outbox } from '../wire/outbox.js';
 import type { Call } from './call.js';
 import { Lane } from './lane.js';
 
-/** A lane that is unused for between one and two of these is closed, which frees its state all along its way. */
-const SWEEP_INTERVAL = 500;
+/** A lane that is unused from one sweep to the next is closed, which frees its state all along its way. */
+const SHORTEST_SWEEP = 500;
+/** If this many were closed only to be needed again, the thread is going round a crowd, and sweeps come later. */
+const CHURN = 1000;
+const LONGEST_SWEEP = 16_000;
 
 export interface CallerSettings {
   /** The site of this thread's own env. */
@@ -24,9 +27,11 @@ export class Caller {
   isUrgent = false;
   state: 'open' | { readonly isInsider: () => boolean } | 'closed' = 'open';
   private readonly byId = new Map<number, Lane>();
-  private readonly byEndpoint = new Map<string, Lane>();
+  private readonly bySite = new Map<string, Map<string, Lane>>();
   private nextLaneId = 0;
   private sweeper: NodeJS.Timeout | undefined;
+  private sweepInterval = SHORTEST_SWEEP;
+  private reopened = 0;
   private flushedAt = 0;
 
   constructor(
@@ -36,16 +41,19 @@ export class Caller {
     readonly deadLetter: (letter: ReturnedLetter) => void,
   ) {}
 
-  laneTo(to: EndpointId): Lane {
-    let lane = this.byEndpoint.get(keyOf(to));
+  /** `closed` is the lane that the asking ref had before. */
+  laneTo(to: EndpointId, closed?: Lane): Lane {
+    const byName = this.bySite.get(to.site.key) ?? new Map<string, Lane>();
+    let lane = byName.get(to.name);
     if (lane) return lane;
     do this.nextLaneId = (this.nextLaneId + 1) & 0x3fffffff;
     while (this.byId.has(this.nextLaneId));
     lane = new Lane(this, to, this.nextLaneId);
     if (this.state === 'closed') return lane;
-    this.byEndpoint.set(keyOf(to), lane);
+    if (closed) this.reopened++;
+    this.bySite.set(to.site.key, byName.set(to.name, lane));
     this.byId.set(lane.id, lane);
-    this.sweeper ??= setInterval(() => this.sweep(), SWEEP_INTERVAL).unref();
+    this.sweeper ??= this.nextSweep();
     return lane;
   }
 
@@ -74,26 +82,34 @@ export class Caller {
 
   close(): void {
     this.state = 'closed';
-    clearInterval(this.sweeper);
+    clearTimeout(this.sweeper);
     const fault = { code: 'RPC_ENV_STOPPED', reason: 'this env shut down before the reply came' } as const;
     for (const call of this.pendingCalls()) call.fail(call.lane.errorFor(call.method, fault, 'unknown'));
     for (const lane of this.byId.values()) lane.isOpen = false;
     this.byId.clear();
-    this.byEndpoint.clear();
+    this.bySite.clear();
+  }
+
+  private nextSweep(): NodeJS.Timeout {
+    return startTimer(this.sweepInterval, () => this.sweep()).unref();
   }
 
   private sweep(): void {
-    for (const lane of this.byId.values()) {
-      if (!lane.closeIfIdle()) continue;
-      this.byId.delete(lane.id);
-      this.byEndpoint.delete(keyOf(lane.to));
-    }
-    if (this.byId.size > 0) return;
-    clearInterval(this.sweeper);
-    this.sweeper = undefined;
+    if (this.reopened > CHURN) this.sweepInterval = Math.min(4 * this.sweepInterval, LONGEST_SWEEP);
+    else this.closeIdleLanes();
+    this.reopened = 0;
+    if (this.byId.size === 0) this.sweepInterval = SHORTEST_SWEEP;
+    this.sweeper = this.byId.size === 0 ? undefined : this.nextSweep();
   }
-}
 
-function keyOf({ site, name }: EndpointId): string {
-  return `${site.key}\n${name}`;
+  private closeIdleLanes(): void {
+    for (const [key, byName] of this.bySite) {
+      for (const lane of byName.values()) {
+        if (!lane.closeIfIdle()) continue;
+        this.byId.delete(lane.id);
+        byName.delete(lane.to.name);
+      }
+      if (byName.size === 0) this.bySite.delete(key);
+    }
+  }
 }

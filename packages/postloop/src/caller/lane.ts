@@ -34,7 +34,12 @@ export class Lane {
     const { site } = caller.settings;
     const maxQueuedBytes = (this.maxQueuedBytes = Math.min(site.maxQueuedBytes, to.site.maxQueuedBytes));
     const maxMessageSize = (this.maxMessageSize = Math.min(site.maxMessageSize, to.site.maxMessageSize));
-    const opening: Opening = { name: to.name, to, maxQueuedBytes, maxMessageSize };
+    const opening: Opening = {
+      name: to.name,
+      to: to.site.key === site.key ? undefined : to,
+      maxQueuedBytes,
+      maxMessageSize,
+    };
     caller.outbox.post(Kind.Open, id, 0, 0, encode(opening));
   }
 

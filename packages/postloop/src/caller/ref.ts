@@ -135,7 +135,7 @@ export class RpcEndpointRef<out T = unknown> {
 
   /** @internal */
   get lane(): Lane {
-    return this.#lane?.isOpen ? this.#lane : (this.#lane = this.#caller.laneTo(this.#id));
+    return this.#lane?.isOpen ? this.#lane : (this.#lane = this.#caller.laneTo(this.#id, this.#lane));
   }
 
   /** @internal */

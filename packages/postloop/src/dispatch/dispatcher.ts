@@ -220,7 +220,7 @@ export class Dispatcher {
       throw new Error('Broken frame: a lane is opened without a name or limits');
     }
     const { site } = this;
-    const id = from.remote ? { site, name, durable: false } : to!;
+    const id = to && !from.remote ? to : { site, name, durable: false };
     const queued = Math.min(maxQueuedBytes, site.maxQueuedBytes);
     const size = Math.min(maxMessageSize, site.maxMessageSize);
     from.lanes.set(envelope.lane, new Lane(from, envelope.lane, id, queued, size));

@@ -6,8 +6,8 @@ import { type Parcel, parcelOf } from './parcel.js';
 /** The payload of `Open`: where the lane leads, and the smallest limits of the envs that it has passed. */
 export interface Opening extends Limits {
   readonly name: string;
-  /** Only between a thread and its own dispatcher: a peer cannot have an env relay for it. */
-  readonly to?: EndpointId;
+  /** For an endpoint of another env, from a thread to its own dispatcher. A peer cannot have an env relay. */
+  readonly to?: EndpointId | undefined;
   /** Only between a dispatcher and its own threads. */
   readonly sender?: string | undefined;
 }
