@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import { registerClass } from './codec/classes.js';
 import { checkValue, integer, invalid, OBJECT, TEXT } from './options.js';
 
@@ -5,6 +6,11 @@ import { checkValue, integer, invalid, OBJECT, TEXT } from './options.js';
 export type AddressLike = RpcAddress | { host: string; port: number } | { path: string } | string;
 
 export const SCHEME = 'postloop://';
+
+/** An address's text as people should read it: a socket's path without its escapes. */
+export function readable(address: string | undefined): string {
+  return unescape(String(address));
+}
 
 /** Where an env listens: a `host` and `port`, or the `path` of a Unix socket. It can travel in a message. */
 export class RpcAddress {

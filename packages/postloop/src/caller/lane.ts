@@ -1,4 +1,5 @@
 import { decode, encode, type Payload } from '../codec/codec.js';
+import { readable } from '../rpc-address.js';
 import { RpcError, type RpcOutcome } from '../rpc-error.js';
 import { type Trace, tracing } from '../tracing.js';
 import { type EndpointId, isBuiltIn, uriOf } from '../wire/endpoint-id.js';
@@ -105,7 +106,7 @@ export class Lane {
 
   describe(method: string): string {
     const { name, site } = this.to;
-    if (isBuiltIn(name)) return `A request to the env at ${site.address ?? site.key}`;
+    if (isBuiltIn(name)) return `A request to the env at ${readable(site.address ?? site.key)}`;
     return `${method ? `${method}() on` : 'A message to'} ${uriOf(this.to)}`;
   }
 

@@ -2,6 +2,7 @@ import type { EndpointStats, EnvStats } from '../env/stats.js';
 import { describeActivity, describeAddress, describeDuration, describeThread } from './describe.js';
 import { Exit } from './exit.js';
 import { json, plain, print } from './output.js';
+import { timeInTurns } from './rates.js';
 import { type Column, table } from './table.js';
 import { Target, type TargetFlags } from './target.js';
 
@@ -22,7 +23,7 @@ const COLUMNS: Column<Row>[] = [
   { title: 'QUEUED', cell: ({ queued }) => queued, isNumber: true },
   { title: 'HANDLED', cell: ({ handled }) => handled, isNumber: true },
   { title: 'FAILED', cell: ({ failed }) => failed, isNumber: true },
-  { title: 'BUSY', cell: ({ busyMs }) => describeDuration(busyMs), isNumber: true },
+  { title: 'BUSY', cell: (row) => describeDuration(timeInTurns(row)), isNumber: true },
   { title: 'NOW', cell: describeActivity },
 ];
 

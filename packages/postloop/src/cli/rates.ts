@@ -64,7 +64,7 @@ export function ratesBetween(earlier: ClusterStats, later: ClusterStats, ms: num
 }
 
 /** `busyMs` has a turn only once that has ended, or has blocked its thread. */
-function timeInTurns({ busyMs, running, isBlocked }: EndpointStats): number {
+export function timeInTurns({ busyMs, running, isBlocked }: EndpointStats): number {
   return isBlocked ? busyMs : busyMs + sum(running, ({ ms }) => ms);
 }
 

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { clearTimeout } from 'node:timers';
 import type { TLSSocket } from 'node:tls';
 import { encode } from '../codec/codec.js';
-import { RpcAddress } from '../rpc-address.js';
+import { readable, RpcAddress } from '../rpc-address.js';
 import { startTimer } from '../time/clock.js';
 import { addressOf, isSite, type Site } from '../wire/endpoint-id.js';
 import { type Batch, Envelope, Kind } from '../wire/envelope.js';
@@ -143,7 +143,7 @@ export class Connection implements Link {
     const hungUp = error.code === undefined ? this.socket.readableEnded : /^(ECONNRESET|EPIPE)$/.test(error.code);
     const isAuth =
       this.isTcp && !this.hello && (/^(?!RPC_|EAI_).*_/.test(error.code ?? '') || (hungUp && this.showedCertificate));
-    if (!isAuth) return faultOf(error, 'RPC_CONNECTION', `cannot connect to ${address}`);
+    if (!isAuth) return faultOf(error, 'RPC_CONNECTION', `cannot connect to ${readable(address)}`);
     return faultOf(
       error,
       'RPC_AUTH',

@@ -1,5 +1,6 @@
 import { clearTimeout } from 'node:timers';
 import { Destination } from '../dispatch/destination.js';
+import { readable } from '../rpc-address.js';
 import type { Site } from '../wire/endpoint-id.js';
 import type { Connection } from './connection.js';
 
@@ -64,7 +65,7 @@ export class Peer extends Destination {
 
   override describe(): string {
     return this.state.name === 'connected'
-      ? `It went over the connection with ${this.state.session.address}.`
-      : `It has not left this env, which is still connecting to ${this.address}.`;
+      ? `It went over the connection with ${readable(this.state.session.address)}.`
+      : `It has not left this env, which is still connecting to ${readable(this.address)}.`;
   }
 }

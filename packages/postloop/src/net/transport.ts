@@ -1,6 +1,6 @@
 import type { Dispatcher } from '../dispatch/dispatcher.js';
 import { Junction, type Lane } from '../dispatch/lane.js';
-import { RpcAddress } from '../rpc-address.js';
+import { readable, RpcAddress } from '../rpc-address.js';
 import { backoff } from '../time/backoff.js';
 import { now, startTimer } from '../time/clock.js';
 import { type Site, siteAt } from '../wire/endpoint-id.js';
@@ -218,7 +218,7 @@ export class Transport {
     this.rest(peer);
     this.drop(writer);
     if (reader) this.drop(reader);
-    const lost = `the connection with ${address} was lost`;
+    const lost = `the connection with ${readable(address)} was lost`;
     this.dispatcher.cutOff(
       peer,
       error ? faultOf(error, 'RPC_CONNECTION', lost) : { code: 'RPC_CONNECTION', reason: lost },
