@@ -60,18 +60,15 @@ export class Encoder {
     if (number >= 0) return this.seen(value, number);
     if (++this.depth > MAX_DEPTH) throw new Refusal(`is nested more than ${MAX_DEPTH} levels deep; flatten it`);
     this.out.noteTransfer(value);
-    if (isBareArray(value)) this.array(value);
-    else this.nonArray(value);
-    this.depth--;
-  }
-
-  private nonArray(value: object): void {
-    const prototype = Object.getPrototypeOf(value) as object | null;
-    if (typeof value === 'function') throw new Refusal('is a function, which cannot be sent; pass data or a ref');
+    const isArray = isBareArray(value);
+    const prototype = isArray ? null : (Object.getPrototypeOf(value) as object | null);
+    if (isArray) this.array(value);
+    else if (typeof value === 'function') throw new Refusal('is a function, which cannot be sent; pass data or a ref');
     else if (prototype === Object.prototype) this.record(value);
     else if (prototype === null) this.keyed(Tag.NullPrototype, value);
     else if (PORTABLE in value) this.portable(value, (value[PORTABLE] as () => unknown)());
     else this.instance(value, prototype);
+    this.depth--;
   }
 
   private seen(value: object, number: number): void {
