@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { LocalCluster, RpcEnv } from 'postloop';
+import { authority } from '../network/certificates.js';
 import { SECRET } from '../support/world.js';
 import { Echo, HOSTILE, Subject } from './actors.js';
 import { postloop, start } from './command.js';
@@ -148,11 +149,12 @@ test('a wrong secret exits with 4, and --secret-file outranks it', async () => {
 
 test('certificates stand in for the secret', async () => {
   const [key, cert] = [join(directory, 'key.pem'), join(directory, 'cert.pem')];
-  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=node'.split(' ');
-  execFileSync('openssl', [...request, '-keyout', key, '-out', cert], { stdio: 'ignore' });
-  const tls = { key: readFileSync(key), cert: readFileSync(cert), ca: readFileSync(cert) };
+  const { file: ca, issue } = authority(directory, 'authority');
+  const tls = issue('node', 'DNS:node');
+  writeFileSync(key, tls.key);
+  writeFileSync(cert, tls.cert);
   const server = await RpcEnv.create({ name: 'certified', port: 0, tls });
-  const flags = ['--tls-key', key, '--tls-cert', cert, '--tls-ca', cert, '--tls-servername', 'node'];
+  const flags = ['--tls-key', key, '--tls-cert', cert, '--tls-ca', ca, '--tls-servername', 'node'];
   const result = await postloop('ls', server.address, ...flags);
   await server.shutdown();
   expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining('certified') });

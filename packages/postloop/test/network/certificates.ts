@@ -1,21 +1,37 @@
-import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { md, pki } from 'node-forge';
 
-/** Makes a certificate authority in `directory` with openssl, and returns a function that issues certificates. */
+const DAY = 24 * 60 * 60 * 1000;
+
+function certify(name: string, extensions: object[], issuer?) {
+  const pair = generateKeyPairSync('rsa', { modulusLength: 2048 });
+  const key = Buffer.from(pair.privateKey.export({ type: 'pkcs1', format: 'pem' }));
+  const subject = [{ name: 'commonName', value: name }];
+  const certificate = pki.createCertificate();
+  certificate.publicKey = pki.publicKeyFromPem(pair.publicKey.export({ type: 'spki', format: 'pem' }));
+  certificate.serialNumber = `01${randomBytes(8).toString('hex')}`;
+  certificate.validity = { notBefore: new Date(Date.now() - DAY), notAfter: new Date(Date.now() + DAY) };
+  certificate.setSubject(subject);
+  certificate.setIssuer(issuer?.subject ?? subject);
+  certificate.setExtensions(extensions);
+  certificate.sign(pki.privateKeyFromPem(String(issuer?.key ?? key)), md.sha256.create());
+  return { subject, key, cert: Buffer.from(pki.certificateToPem(certificate)) };
+}
+
+/** Makes a certificate authority in `directory`, and returns its file and a function that issues certificates. */
 export function authority(directory: string, name: string) {
-  const make = (file: string, ...options: string[]) => {
-    const [key, cert] = ['key', 'pem'].map((ending) => join(directory, `${file}.${ending}`));
-    const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1'.split(' ');
-    const files = ['-keyout', key, '-out', cert];
-    execFileSync('openssl', [...request, '-subj', `/CN=${file}`, ...files, ...options], { stdio: 'pipe' });
-    return { key, cert };
+  const root = certify(name, [{ name: 'basicConstraints', cA: true }]);
+  const file = join(directory, `${name}.pem`);
+  writeFileSync(file, root.cert);
+  const issue = (holder: string, names = 'IP:127.0.0.1') => {
+    const altNames = names
+      .split(',')
+      .map((each) => each.split(':'))
+      .map(([kind, value]) => (kind === 'IP' ? { type: 7, ip: value } : { type: 2, value }));
+    const { key, cert } = certify(`${name}-${holder}`, [{ name: 'subjectAltName', altNames }], root);
+    return { key, cert, ca: root.cert };
   };
-  const root = make(name);
-  const issue = (holder: string, altName = 'IP:127.0.0.1') => {
-    const extensions = ['-addext', `subjectAltName=${altName}`, '-addext', 'basicConstraints=CA:FALSE'];
-    const { key, cert } = make(`${name}-${holder}`, '-CA', root.cert, '-CAkey', root.key, ...extensions);
-    return { key: readFileSync(key), cert: readFileSync(cert), ca: readFileSync(root.cert) };
-  };
-  return { file: root.cert, issue };
+  return { file, issue };
 }
