@@ -68,7 +68,7 @@ export class Directory {
     if (registration) return registration;
     if (this.resolves(name)) return this.follow(lane, this.resolver!);
     if (supervisor.closing.signal.aborted) return ENV_STOPPED;
-    return supervisor.epitaph(name) ?? (name.startsWith(this.generatedPrefix) ? STOPPED : NOT_FOUND);
+    return supervisor.registrations.epitaph(name) ?? (name.startsWith(this.generatedPrefix) ? STOPPED : NOT_FOUND);
   }
 
   /** Tells the cluster of a kind of keyed actors, and resolves to the site key that their refs bear. */

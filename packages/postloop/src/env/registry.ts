@@ -31,6 +31,7 @@ export class Registry {
     return [...this.living.values()].filter(({ name }) => !isBuiltIn(name));
   }
 
+  /** Why there is no endpoint of this name, if there was one lately. */
   epitaph(name: string): Fault | undefined {
     return this.epitaphs.get(name);
   }

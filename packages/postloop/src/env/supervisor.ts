@@ -8,7 +8,7 @@ import { STOP_TIMEOUT } from '../station/env-view.js';
 import { type SpawnRequest, withoutClass } from '../station/spawn-request.js';
 import type { Started } from '../station/station.js';
 import { finishesBy, now } from '../time/clock.js';
-import { type Fault, faultOf } from '../wire/notes.js';
+import { faultOf } from '../wire/notes.js';
 import { epitaphFor, Registration } from './registration.js';
 import { Registry } from './registry.js';
 import type { Reporter } from './reporter.js';
@@ -39,11 +39,6 @@ export class Supervisor {
     private readonly startTimeout: number,
     private readonly reporter: Reporter,
   ) {}
-
-  /** Why there is no endpoint of this name, if there was one lately. */
-  epitaph(name: string): Fault | undefined {
-    return this.registrations.epitaph(name);
-  }
 
   /** Takes the name at once, and resolves after `onStart`. What that throws is the spawner's to see, not retried. */
   async spawn(name: string, request: SpawnRequest, durable: boolean, parent?: Registration): Promise<void> {

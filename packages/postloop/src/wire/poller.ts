@@ -44,8 +44,7 @@ class Poller {
   heard({ bytes, attachments }: Batch): void {
     const time = now();
     const isRapid = bytes.length <= SMALL && attachments.length === 0 && time - this.heardAt <= SOON;
-    if (this.isPolling && (this.patience += REWARD) >= 2 * PATIENCE)
-      [this.patience, this.rest] = [PATIENCE, FIRST_REST];
+    if (this.isPolling) this.found();
     this.heardAt = time;
     this.streak = isRapid ? this.streak + 1 : 0;
     this.isPolling = this.streak >= STREAK && time >= this.restUntil;
@@ -77,6 +76,12 @@ class Poller {
       else this.schedule();
     }
   };
+
+  private found(): void {
+    if ((this.patience += REWARD) < 2 * PATIENCE) return;
+    this.patience = PATIENCE;
+    this.rest = FIRST_REST;
+  }
 
   private missed(): void {
     this.isPolling = false;
