@@ -9,7 +9,8 @@ export { LocalCluster, type LocalClusterOptions } from './cluster/local-cluster.
 export type { LocalNode } from './cluster/local-node.js';
 export type { PeerHost, PeerMembership } from './cluster/membership.js';
 export { PeerCluster, type PeerClusterOptions } from './cluster/peer-cluster.js';
-export { registerClass, transfer } from './codec/codec.js';
+export { registerClass } from './codec/classes.js';
+export { transfer } from './codec/transfer.js';
 export { Actor, type ActorContext } from './endpoint/actor.js';
 export type { Endpoint } from './endpoint/endpoint.js';
 export { type RpcCallContext, RpcEndpoint } from './endpoint/rpc-endpoint.js';

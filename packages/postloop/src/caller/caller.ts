@@ -1,5 +1,5 @@
 import { clearTimeout } from 'node:timers';
-import type { Revive } from '../codec/codec.js';
+import type { Revive } from '../codec/decoder.js';
 import { RpcError } from '../rpc-error.js';
 import { now, startTimer } from '../time/clock.js';
 import { type EndpointId, isBuiltIn, type Site } from '../wire/endpoint-id.js';

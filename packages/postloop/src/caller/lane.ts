@@ -1,9 +1,10 @@
-import { decode, encode, type Payload } from '../codec/codec.js';
+import { decode, encode } from '../codec/codec.js';
+import { type Payload, sizeOf } from '../codec/payload.js';
 import { readable } from '../rpc-address.js';
 import { RpcError, type RpcOutcome } from '../rpc-error.js';
 import { type Trace, tracing } from '../tracing.js';
 import { type EndpointId, isBuiltIn, uriOf } from '../wire/endpoint-id.js';
-import { BASE_WEIGHT, type Envelope, Flag, Kind, nameOfKind, needsCredit, sizeOf, weightOf } from '../wire/envelope.js';
+import { BASE_WEIGHT, type Envelope, Flag, Kind, nameOfKind, needsCredit, weightOf } from '../wire/envelope.js';
 import type { Break, Fault, Opening, Refusal } from '../wire/notes.js';
 import { decodeNote } from '../wire/parcel.js';
 import { Ask, type Call, type CallOptions } from './call.js';

@@ -1,4 +1,4 @@
-import { PORTABLE } from '../codec/codec.js';
+import { PORTABLE } from '../codec/encoder.js';
 import { checkOptions, DURATION, type Rules } from '../options.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { addressOf, type EndpointId, uriOf } from '../wire/endpoint-id.js';

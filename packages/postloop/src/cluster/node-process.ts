@@ -1,5 +1,5 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import type { Revive } from '../codec/codec.js';
+import type { Revive } from '../codec/decoder.js';
 import { nodeExecArgv } from '../loader/flags.js';
 import { ownFile } from '../loader/own-files.js';
 import { RpcError } from '../rpc-error.js';

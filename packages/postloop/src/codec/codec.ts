@@ -1,20 +1,12 @@
 import { RpcError } from '../rpc-error.js';
 import { Decoder, type Revive } from './decoder.js';
 import { Encoder } from './encoder.js';
-import * as format from './format.js';
-import type { Payload } from './format.js';
+import type { Payload } from './payload.js';
 import { messageOf, Refusal } from './refusal.js';
 import { TokenReader } from './token-reader.js';
 import { TokenWriter } from './token-writer.js';
 
-export { registerClass } from './classes.js';
-export type { Revive } from './decoder.js';
-export { PORTABLE } from './encoder.js';
-export type { Payload } from './format.js';
-export { transfer } from './transfer.js';
-
-// A re-export would be a getter in CommonJS, which every message would call.
-export const { NO_ATTACHMENTS, viewOf } = format;
+// Nothing is re-exported here: in CommonJS that makes the exports a hash table, which every message would search.
 
 /**
  * Copies a value exactly, or throws having detached nothing. The result's bytes are valid until the next call; its

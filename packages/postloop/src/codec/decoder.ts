@@ -14,12 +14,14 @@ export class Decoder implements RecordSource {
   private readonly in: TokenReader;
   private readonly revive: Revive;
   private depth = 0;
-  private readonly objects: unknown[] = [];
+  /** By number, if the payload refers to any twice. */
+  private readonly objects: unknown[] | undefined;
   private shapes: Shape[] | undefined;
 
   constructor(reader: TokenReader, revive: Revive) {
     this.in = reader;
     this.revive = revive;
+    this.objects = reader.hasRepeats ? [] : undefined;
   }
 
   value(): unknown {
@@ -36,7 +38,7 @@ export class Decoder implements RecordSource {
   }
 
   begin<T>(object: T): T {
-    this.objects.push(object);
+    this.objects?.push(object);
     return object;
   }
 
@@ -52,7 +54,7 @@ export class Decoder implements RecordSource {
       case Tag.AttachedText:
         return this.in.string(tag);
       case Tag.Seen:
-        return known(this.objects[this.in.count()], 'an object');
+        return known(this.objects?.[this.in.count()], 'an object');
       default:
         throw new Error(`${tag} is not a tag`);
     }
@@ -96,8 +98,9 @@ export class Decoder implements RecordSource {
       case Tag.Instance:
         return this.instance();
       case Tag.Portable: {
-        const number = this.objects.push(undefined) - 1;
-        return (this.objects[number] = this.revive(this.value()));
+        const { objects = [] } = this;
+        const number = objects.push(undefined) - 1;
+        return (objects[number] = this.revive(this.value()));
       }
       default:
         throw new Error(`${tag} is not a tag`);

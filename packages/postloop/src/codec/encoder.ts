@@ -73,7 +73,7 @@ export class Encoder {
 
   private seen(value: object, number: number): void {
     if (this.describing?.has(value)) throw new Refusal('is part of its own description');
-    this.out.pair(Tag.Seen, number);
+    this.out.repeat(number);
   }
 
   private record(record: object): void {

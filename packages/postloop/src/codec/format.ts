@@ -1,22 +1,5 @@
-/**
- * An encoded value: tokens that spell it depth first, then the text of its longer strings. A token is a tag followed by
- * its operands. Objects are numbered in the order in which they begin, which is how `Seen` names them.
- */
-export interface Payload {
-  readonly bytes: Buffer;
-  /** Of the same memory as `bytes`. Making one costs as much as reading a small value, so whoever has one passes it. */
-  readonly view?: DataView | undefined;
-  readonly start: number;
-  readonly end: number;
-  /** Whole buffers that travel beside the bytes, in the order in which the tokens use them. */
-  readonly attachments: readonly ArrayBuffer[];
-}
-
-export function viewOf(bytes: Buffer): DataView {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-}
-
-export const NO_ATTACHMENTS: readonly ArrayBuffer[] = Object.freeze([]);
+// An encoded value: tokens that spell it depth first, then the text of its longer strings. A token is a tag followed by
+// its operands. Objects are numbered in the order in which they begin, which is how `Seen` names them.
 
 /** The most objects that may enclose one another. It keeps both walks well inside a thread's stack. */
 export const MAX_DEPTH = 1000;
@@ -53,13 +36,15 @@ export const enum Tag {
   /** raw u16 size, raw bytes */
   Bytes,
   HasText,
+  /** Comes first in a payload that uses `Seen`. Others are read without numbering their objects. */
+  HasRepeats,
   /** object number */
   Seen,
   /** length, items */
   Array,
   /** length, fields: an array with holes or named properties */
   KeyedArray,
-  /** word count, the raw i32 words of a new shape, one value for each of its keys */
+  /** word count, the raw f64 words of a new shape, one value for each of its keys */
   Record,
   /** shape number, one value for each of its keys */
   SameShape,

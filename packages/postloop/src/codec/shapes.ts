@@ -7,15 +7,15 @@ export interface RecordSource {
 
 const MAX_KEYS = 64;
 const MAX_KEY_LENGTH = 128;
-const MAX_WORDS = 512;
+const MAX_WORDS = 256;
 const MAX_SHAPES = 1024;
 const MAX_SHAPES_PER_CHAIN = 16;
 /** Compiling costs about as much as this many slow reads, so no input can make it the larger cost. */
 const READS_BEFORE_COMPILING = 200;
 
 /**
- * The keys of a record. They are spelt out in every payload that uses them, as JSON cut into 32-bit words, so a
- * shape is recognised in a few comparisons and no payload depends on another.
+ * The keys of a record. They are spelt out in every payload that uses them, so that none depends on another: in UTF-8,
+ * joined and padded with commas. Read as 64-bit floats, such text is never NaN or zero, and compares in a few steps.
  */
 export class Shape {
   /** For the encoder: which encoding last wrote this shape, and the number that it has there. */
@@ -26,7 +26,7 @@ export class Shape {
 
   constructor(
     readonly keys: readonly string[],
-    readonly words: Int32Array,
+    readonly words: Float64Array,
   ) {}
 
   has(keys: readonly string[]): boolean {
@@ -38,7 +38,7 @@ export class Shape {
   isSpelt(view: DataView, at: number, count: number): boolean {
     const { words } = this;
     if (count !== words.length) return false;
-    for (let i = 0; i < count; i++) if (words[i] !== view.getInt32(at + 4 * i, true)) return false;
+    for (let i = 0; i < count; i++) if (words[i] !== view.getFloat64(at + 8 * i, true)) return false;
     return true;
   }
 
@@ -103,12 +103,10 @@ export function shapeOfKeys(keys: readonly string[]): Shape | undefined {
 function addShape(keys: readonly string[], last: string): Shape | undefined {
   // Keys that never recur would pay for shapes and gain nothing, so after the first misses few make one.
   if ((++misses > MAX_SHAPES && misses % 61 !== 0) || !arePlain(keys)) return undefined;
-  const json = JSON.stringify(keys);
-  const words = new Int32Array(Math.ceil(Buffer.byteLength(json) / 4));
-  const spelling = Buffer.from(words.buffer).fill(' ');
-  spelling.write(json);
-  words.forEach((_, i) => (words[i] = spelling.readInt32LE(4 * i)));
-  return words.length > MAX_WORDS ? undefined : byLastKey.add(last, new Shape(keys, words));
+  const text = keys.join();
+  const spelling = Buffer.alloc(8 * Math.ceil(Buffer.byteLength(text) / 8), ',');
+  spelling.write(text);
+  return spelling.length > 8 * MAX_WORDS ? undefined : byLastKey.add(last, new Shape(keys, wordsOf(spelling)));
 }
 
 /** The shape that `count` words spell, from the offset `at`. */
@@ -116,20 +114,30 @@ export function shapeOfWords(view: DataView, at: number, count: number): Shape {
   if (read?.isSpelt(view, at, count)) return read;
   if (count === 0 || count > MAX_WORDS) throw new Error('a shape is malformed');
   let hash = 0;
-  for (let i = 0; i < count; i++) hash = (Math.imul(hash, 31) + view.getInt32(at + 4 * i, true)) & 0x3fffffff;
+  for (let i = 0; i < 2 * count; i++) hash = (Math.imul(hash, 31) + view.getInt32(at + 4 * i, true)) & 0x3fffffff;
   let entry = byHash.get(hash);
   while (entry && !entry.shape.isSpelt(view, at, count)) entry = entry.older;
   return (read = entry?.shape ?? byHash.add(hash, readShape(view, at, count)));
 }
 
 function readShape(view: DataView, at: number, count: number): Shape {
-  const keys: unknown = JSON.parse(Buffer.from(view.buffer, view.byteOffset + at, 4 * count).toString());
-  if (!Array.isArray(keys) || keys.length > MAX_KEYS || !arePlain(keys)) throw new Error('a shape is malformed');
-  const words = new Int32Array(count).map((_, i) => view.getInt32(at + 4 * i, true));
-  return new Shape(keys, words);
+  const spelling = Buffer.from(view.buffer, view.byteOffset + at, 8 * count);
+  const keys = spelling
+    .toString()
+    .replace(/,{1,7}$/, '')
+    .split(',');
+  if (keys.length > MAX_KEYS || !arePlain(keys)) throw new Error('a shape is malformed');
+  return new Shape(keys, wordsOf(spelling));
 }
 
-/** Array indices and the one setter of Object.prototype need more care than an assignment, so no shape has them. */
-function arePlain(keys: readonly unknown[]): keys is string[] {
-  return keys.every((key) => typeof key === 'string' && key.length <= MAX_KEY_LENGTH && !/^(\d+|__proto__)$/.test(key));
+function wordsOf(spelling: Buffer): Float64Array {
+  return new Float64Array(spelling.length / 8).map((_, i) => spelling.readDoubleLE(8 * i));
+}
+
+/**
+ * No shape has a key that cannot be spelt. Nor has it an array index or the one setter of Object.prototype, which need
+ * more care than an assignment.
+ */
+function arePlain(keys: readonly string[]): boolean {
+  return keys.every((key) => key.length <= MAX_KEY_LENGTH && !/[,\p{Cc}\p{Cs}]|^(\d*|__proto__)$/u.test(key));
 }

@@ -1,4 +1,5 @@
-import { MAX_TOKEN_LENGTH, type Payload, Tag, TEXT_HEADER_BYTES, viewOf } from './format.js';
+import { MAX_TOKEN_LENGTH, Tag, TEXT_HEADER_BYTES } from './format.js';
+import type { Payload } from './payload.js';
 import { type Shape, shapeOfWords } from './shapes.js';
 import { encodingOf, readRuns } from './text.js';
 
@@ -6,6 +7,7 @@ const { fromCharCode } = String;
 
 /** Hands out a payload's tokens, text and attachments, each once, so that no payload expands beyond its size. */
 export class TokenReader {
+  readonly hasRepeats: boolean;
   private readonly bytes: Buffer;
   private readonly view: DataView;
   private readonly end: number;
@@ -17,9 +19,10 @@ export class TokenReader {
   private runOffset = 0;
   private attached = 0;
 
-  constructor({ bytes, view = viewOf(bytes), start, end, attachments }: Payload) {
+  constructor({ bytes, view, start, end, attachments }: Payload) {
     this.bytes = bytes;
     this.view = view;
+    if ((this.hasRepeats = bytes[start] === Tag.HasRepeats)) start++;
     this.position = start;
     this.end = end;
     this.unclaimed = end - start;
@@ -58,7 +61,7 @@ export class TokenReader {
 
   shape(): Shape {
     const count = this.count();
-    return shapeOfWords(this.view, this.take(4 * count), count);
+    return shapeOfWords(this.view, this.take(8 * count), count);
   }
 
   /** A buffer that holds nothing else. */
@@ -88,19 +91,31 @@ export class TokenReader {
     return at;
   }
 
-  /** Each call of `fromCharCode` makes a string, so the calls take as many characters as they can. */
+  /** Each call of `fromCharCode` makes a string, and so does each join, so one call takes up to eight characters. */
   private latin1(length: number): string {
+    if (length > 8) return this.latin1(8) + this.latin1(length - 8);
     const b = this.bytes;
-    let text = '';
-    for (let i = this.take(length), left = length; left > 0; i += 6, left -= 6) {
-      if (left === 1) text += fromCharCode(b[i]!);
-      else if (left === 2) text += fromCharCode(b[i]!, b[i + 1]!);
-      else if (left === 3) text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!);
-      else if (left === 4) text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!);
-      else if (left === 5) text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!);
-      else text += fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!, b[i + 5]!);
+    const i = this.take(length);
+    switch (length) {
+      case 0:
+        return '';
+      case 1:
+        return fromCharCode(b[i]!);
+      case 2:
+        return fromCharCode(b[i]!, b[i + 1]!);
+      case 3:
+        return fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!);
+      case 4:
+        return fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!);
+      case 5:
+        return fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!);
+      case 6:
+        return fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!, b[i + 5]!);
+      case 7:
+        return fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!, b[i + 5]!, b[i + 6]!);
+      default:
+        return fromCharCode(b[i]!, b[i + 1]!, b[i + 2]!, b[i + 3]!, b[i + 4]!, b[i + 5]!, b[i + 6]!, b[i + 7]!);
     }
-    return text;
   }
 
   private utf16(length: number): string {

@@ -1,29 +1,23 @@
 import { Attachments, MIN_ATTACHMENT_BYTES } from './attachments.js';
-import { MAX_TOKEN_LENGTH, NO_ATTACHMENTS, type Payload, Tag, TEXT_HEADER_BYTES } from './format.js';
+import { MAX_TOKEN_LENGTH, Tag, TEXT_HEADER_BYTES } from './format.js';
+import { newSlab, NO_ATTACHMENTS, type Payload, type Slab, stretchOf } from './payload.js';
 import { TooLarge } from './refusal.js';
 import { encodingOf, isWide, maxBytesOfRuns, RUN_LENGTH, writeRuns } from './text.js';
 import { markedBuffers } from './transfer.js';
 
-/** Tokens start after room for the text header, which is written last. */
-const FIRST = TEXT_HEADER_BYTES;
-const MAX_IDLE_ARENA = 4 << 20;
-
-class Arena {
-  readonly bytes: Buffer;
-  readonly view: DataView;
-
-  constructor(readonly size: number) {
-    this.bytes = Buffer.allocUnsafeSlow(size);
-    this.view = new DataView(this.bytes.buffer);
-  }
-}
+/** Tokens start after room for the tags that announce repeats and text, which are written last. */
+const FIRST = 1 + TEXT_HEADER_BYTES;
+const MAX_IDLE_SLAB = 4 << 20;
 
 /** A writer takes it and gives it back when it finishes, so one that a getter starts meanwhile gets its own. */
-let idle: Arena | undefined;
+let idle: Slab | undefined;
 
 /** A payload in the making: its tokens, text and attachments, and their size. */
 export class TokenWriter {
-  private arena = idle ?? new Arena(8192);
+  private slab = idle ?? newSlab(8192);
+  private view = this.slab.view;
+  private capacity = this.slab.bytes.length;
+  private hasRepeats = false;
   private position = FIRST;
   private runs: string[] | undefined;
   private attachments: Attachments | undefined;
@@ -36,12 +30,21 @@ export class TokenWriter {
 
   tag(tag: Tag): void {
     const at = this.reserve(1);
-    this.arena.view.setUint8(at, tag);
+    this.view.setUint8(at, tag);
   }
 
-  pair(tag: Tag, operand: number): void {
+  pair(tag: Tag, count: number): void {
+    if (count < Tag.Latin1) {
+      const at = this.reserve(2);
+      return this.view.setUint16(at, tag | (count << 8), true);
+    }
     this.tag(tag);
-    this.number(operand);
+    this.number(count);
+  }
+
+  repeat(object: number): void {
+    this.hasRepeats = true;
+    this.pair(Tag.Seen, object);
   }
 
   boolean(value: boolean): void {
@@ -50,7 +53,7 @@ export class TokenWriter {
 
   number(value: number): void {
     const at = this.reserve(9);
-    const { view } = this.arena;
+    const { view } = this;
     if (!Object.is(value | 0, value)) {
       view.setUint8(at, Tag.Float);
       view.setFloat64(at + 1, value, true);
@@ -64,17 +67,17 @@ export class TokenWriter {
     }
   }
 
-  words(words: Int32Array): void {
-    const at = this.reserve(4 * words.length);
-    const { view } = this.arena;
-    for (let i = 0; i < words.length; i++) view.setInt32(at + 4 * i, words[i]!, true);
+  words(words: Float64Array): void {
+    const at = this.reserve(8 * words.length);
+    const { view } = this;
+    for (let i = 0; i < words.length; i++) view.setFloat64(at + 8 * i, words[i]!, true);
   }
 
   string(value: string): void {
     const { length } = value;
     if (length > MAX_TOKEN_LENGTH) return this.longString(value);
     const at = this.reserve(1 + 2 * length);
-    const { view } = this.arena;
+    const { view } = this;
     let bits = 0;
     for (let i = 0; i < length; i++) {
       const code = value.charCodeAt(i);
@@ -97,8 +100,8 @@ export class TokenWriter {
     }
     this.tag(Tag.Bytes);
     const at = this.reserve(2 + length);
-    this.arena.view.setUint16(at, length, true);
-    this.arena.bytes.set(source, at + 2);
+    this.view.setUint16(at, length, true);
+    this.slab.bytes.set(source, at + 2);
   }
 
   noteTransfer(value: object): void {
@@ -127,28 +130,29 @@ export class TokenWriter {
 
   finish(): Payload {
     const { runs, attachments } = this;
-    const start = runs === undefined ? FIRST : 0;
+    let start = runs === undefined ? FIRST : FIRST - TEXT_HEADER_BYTES;
     const end = runs === undefined ? this.position : this.appendText(runs);
-    const { bytes, view, size } = this.arena;
-    if (size <= MAX_IDLE_ARENA) idle = this.arena;
+    if (this.hasRepeats) this.view.setUint8(--start, Tag.HasRepeats);
+    if (this.capacity <= MAX_IDLE_SLAB) idle = this.slab;
     if (end - start + (attachments?.size ?? 0) > this.limit) throw new TooLarge(this.limit);
     attachments?.commit();
-    return { bytes, view, start, end, attachments: attachments?.buffers ?? NO_ATTACHMENTS };
+    return stretchOf(this.slab, start, end, attachments?.buffers ?? NO_ATTACHMENTS);
   }
 
-  /** Returns where the bytes start. It may replace the arena. */
+  /** Returns where the bytes start. It may replace the slab. */
   private reserve(bytes: number): number {
     const at = this.position;
-    if (at + bytes > this.arena.size) this.grow(bytes);
+    if (at + bytes > this.capacity) this.grow(bytes);
     this.position = at + bytes;
     return at;
   }
 
   private grow(bytes: number): void {
     this.expect(0);
-    const arena = new Arena(2 * this.position + bytes);
-    this.arena.bytes.copy(arena.bytes, 0, 0, this.position);
-    this.arena = arena;
+    const slab = newSlab((this.capacity = 2 * this.position + bytes));
+    this.slab.bytes.copy(slab.bytes, 0, 0, this.position);
+    this.slab = slab;
+    this.view = slab.view;
   }
 
   private longString(value: string): void {
@@ -172,9 +176,9 @@ export class TokenWriter {
 
   private appendText(runs: string[]): number {
     const at = this.reserve(maxBytesOfRuns(runs));
-    const { bytes, view } = this.arena;
-    view.setUint8(0, Tag.HasText);
-    view.setUint32(1, at - FIRST, true);
+    const { bytes, view } = this.slab;
+    view.setUint8(FIRST - TEXT_HEADER_BYTES, Tag.HasText);
+    view.setUint32(FIRST - 4, at - FIRST, true);
     return writeRuns(runs, bytes, at);
   }
 

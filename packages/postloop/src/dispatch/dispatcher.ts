@@ -1,6 +1,7 @@
 import { encode } from '../codec/codec.js';
+import { sizeOf } from '../codec/payload.js';
 import { isBuiltIn, type Site } from '../wire/endpoint-id.js';
-import { type Batch, Envelope, Flag, Kind, needsCredit, sizeOf, weightOf } from '../wire/envelope.js';
+import { type Batch, Envelope, Flag, Kind, needsCredit, weightOf } from '../wire/envelope.js';
 import {
   type Break,
   encodeFault,
@@ -36,13 +37,14 @@ export class Dispatcher {
 
   /** Throws if a peer has broken the protocol. */
   receive(from: Junction, batch: Batch): void {
-    const envelope = new Envelope(batch);
-    while (envelope.next()) {
-      if (envelope.kind <= Kind.Close) this.sendDown(from, envelope);
-      else if (envelope.kind <= Kind.Broken) this.sendUp(from, envelope);
-    }
-    if (this.aborted.size > 0) this.withdrawAborted();
-    Outbox.flushAll();
+    Outbox.flushAfter(() => {
+      const envelope = new Envelope(batch);
+      while (envelope.next()) {
+        if (envelope.kind <= Kind.Close) this.sendDown(from, envelope);
+        else if (envelope.kind <= Kind.Broken) this.sendUp(from, envelope);
+      }
+      if (this.aborted.size > 0) this.withdrawAborted();
+    });
   }
 
   /** Routes afresh what `destination` holds, or refuses the calls for which `judge` gives a fault. */

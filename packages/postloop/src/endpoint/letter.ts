@@ -1,11 +1,13 @@
 import { isGeneratorObject } from 'node:util/types';
-import { decode, encode, NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
+import { decode, encode } from '../codec/codec.js';
+import { NO_PAYLOAD, type Payload } from '../codec/payload.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { RpcError } from '../rpc-error.js';
 import { type Handling, tracing } from '../tracing.js';
 import { uriOf } from '../wire/endpoint-id.js';
-import { BASE_WEIGHT, type Envelope, Flag, Kind, nameOfKind, NO_PAYLOAD, weightOf } from '../wire/envelope.js';
+import { BASE_WEIGHT, type Envelope, Flag, Kind, nameOfKind, weightOf } from '../wire/envelope.js';
 import { encodeRefusal, type Fault } from '../wire/notes.js';
+import { Shelf } from '../wire/shelf.js';
 import { Cancellation } from './cancellation.js';
 import type { Handler } from './endpoint.js';
 import type { ReturnLane } from './return-lane.js';
@@ -22,15 +24,13 @@ const ROOM_FOR_ERRORS = 64 * 1024;
 const EXPIRED: Fault = { code: 'RPC_TIMEOUT', reason: 'It was still queued at its deadline, and was not started.' };
 
 /** Holds the payloads of letters that will wait, which would otherwise each keep a whole batch in memory. */
-let shelf = NO_PAYLOAD.bytes;
-let shelfView = viewOf(shelf);
-let shelfEnd = 0;
 const SHELF_BYTES = 16 * 1024;
+const shelf = new Shelf(SHELF_BYTES);
 
 /** A message at its endpoint. It stays encoded until its turn. */
 export class Letter extends Turn implements Payload, RpcCallContext {
   bytes: Buffer;
-  view: DataView | undefined;
+  view: DataView;
   start: number;
   end: number;
   attachments: readonly ArrayBuffer[];
@@ -161,18 +161,8 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   /** Moves the payload out of its batch. */
   shelve(): void {
-    const length = this.end - this.start;
-    if (length > SHELF_BYTES / 2) return;
-    if (shelfEnd + length > shelf.length) {
-      shelf = Buffer.allocUnsafeSlow(SHELF_BYTES);
-      shelfView = viewOf(shelf);
-      shelfEnd = 0;
-    }
-    this.bytes.copy(shelf, shelfEnd, this.start, this.end);
-    this.bytes = shelf;
-    this.view = shelfView;
-    this.start = shelfEnd;
-    this.end = shelfEnd += length;
+    if (this.end - this.start > SHELF_BYTES / 2) return;
+    ({ bytes: this.bytes, view: this.view, start: this.start, end: this.end } = shelf.keep(this, this.start, this.end));
   }
 
   protected handle(args: unknown[]): unknown {
@@ -233,9 +223,9 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   private dropPayload(): void {
     this.bytes = NO_PAYLOAD.bytes;
-    this.view = undefined;
+    this.view = NO_PAYLOAD.view;
     this.start = this.end = 0;
-    this.attachments = NO_ATTACHMENTS;
+    this.attachments = NO_PAYLOAD.attachments;
   }
 
   private register(): void {

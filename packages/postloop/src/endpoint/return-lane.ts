@@ -1,7 +1,7 @@
-import type { Payload } from '../codec/codec.js';
+import { NO_PAYLOAD, type Payload } from '../codec/payload.js';
 import type { RpcAddress } from '../rpc-address.js';
 import { addressOf } from '../wire/endpoint-id.js';
-import { Flag, Kind, NO_PAYLOAD } from '../wire/envelope.js';
+import { Flag, Kind } from '../wire/envelope.js';
 import type { Opening } from '../wire/notes.js';
 import { FIND, type Handler } from './endpoint.js';
 import type { Host } from './host.js';

@@ -1,9 +1,10 @@
 import { isPromise } from 'node:util/types';
+import { sizeOf } from '../codec/payload.js';
 import { invalid } from '../options.js';
 import { RpcError } from '../rpc-error.js';
 import { now, startTimer } from '../time/clock.js';
 import { uriOf } from '../wire/endpoint-id.js';
-import { Kind, sizeOf } from '../wire/envelope.js';
+import { Kind } from '../wire/envelope.js';
 import type { Fault } from '../wire/notes.js';
 import { itemWeight, STREAM_WINDOW } from '../wire/stream-window.js';
 import { Letter } from './letter.js';

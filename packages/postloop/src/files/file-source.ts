@@ -1,6 +1,6 @@
 import { constants, type FileHandle, open, realpath, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
-import { transfer } from '../codec/codec.js';
+import { transfer } from '../codec/transfer.js';
 import { Actor } from '../endpoint/actor.js';
 import { RpcError } from '../rpc-error.js';
 import { BUILT_IN } from '../wire/endpoint-id.js';

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import { clearTimeout } from 'node:timers';
 import type { TLSSocket } from 'node:tls';
 import { encode } from '../codec/codec.js';
+import { contentOf, stretchOf } from '../codec/payload.js';
 import { readable, RpcAddress } from '../rpc-address.js';
 import { startTimer } from '../time/clock.js';
 import { addressOf, isSite, type Site } from '../wire/endpoint-id.js';
@@ -48,6 +49,8 @@ export interface ConnectionEvents {
 /** A link over a socket: the handshake, framing, and an orderly end. */
 export class Connection implements Link {
   state: 'greeting' | 'greeted' | 'resumed' | 'closed' = 'greeting';
+  readonly rank = 0;
+  sharesCore = false;
   hello: Hello | undefined;
   readonly socket: Socket;
   readonly outbox = new Outbox(this);
@@ -94,9 +97,9 @@ export class Connection implements Link {
     const { socket } = this;
     if (!socket.writable) return;
     if (this.pulse) clearOutgoing(batch, this.pulse);
-    if (batch.attachments.length === 0) return void socket.write(batch.bytes);
+    if (batch.attachments.length === 0) return void socket.write(contentOf(batch));
     socket.cork();
-    socket.write(batch.bytes);
+    socket.write(contentOf(batch));
     for (const attachment of batch.attachments) {
       socket.write(new Uint8Array(attachment), (error) => error || free([attachment]));
     }
@@ -171,11 +174,11 @@ export class Connection implements Link {
       const envelope = new Envelope(batch);
       if (!envelope.next()) return;
       this.shakeHands(envelope);
-      batch = { bytes: batch.bytes.subarray(envelope.end), attachments: batch.attachments };
+      batch = stretchOf(batch, envelope.end, batch.end, batch.attachments);
     }
     if (this.state === 'closed') return;
     if (this.pulse) clearIncoming(batch, this.pulse);
-    poller.heard(batch);
+    poller.heard(this, batch);
     this.events.batch(this, batch);
   }
 

@@ -1,6 +1,6 @@
 import type { Caller } from '../caller/caller.js';
 import { RpcEndpointRef } from '../caller/ref.js';
-import { PORTABLE } from '../codec/codec.js';
+import { PORTABLE } from '../codec/encoder.js';
 import { checkOptions, checkValue, DURATION, type Rule, type Rules, TEXT } from '../options.js';
 import { type Source, SPAWN_RULES, type SpawnOptions } from '../station/spawn-request.js';
 import { type Site, siteNamed } from '../wire/endpoint-id.js';

@@ -2,7 +2,7 @@ import type { CallOptions } from '../caller/call.js';
 import type { Lane } from '../caller/lane.js';
 import type { BroadcastOf } from '../caller/ref-types.js';
 import { NO_OPTIONS, RpcEndpointRef, surface } from '../caller/ref.js';
-import { PORTABLE } from '../codec/codec.js';
+import { PORTABLE } from '../codec/encoder.js';
 import { integer, invalid, type Rules } from '../options.js';
 import { hashOf } from './hash.js';
 

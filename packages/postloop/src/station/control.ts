@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers';
 import { type Endpoint, expose, wrap } from 'comlink';
-import type { Revive } from '../codec/codec.js';
+import type { Revive } from '../codec/decoder.js';
 import { pack, type Parcel, unpack } from '../wire/parcel.js';
 
 /** An interface as it is called from another thread. */

@@ -1,4 +1,4 @@
-import { NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
+import { NO_ATTACHMENTS, type Payload, payloadOf, sizeOf } from '../codec/payload.js';
 import { VERIFIER } from './endpoint-id.js';
 
 /**
@@ -68,30 +68,10 @@ export const enum At {
 }
 
 /** Whole envelopes, end to end. Only the last may have attachments. Once written, the bytes are never reused. */
-export interface Batch {
-  readonly bytes: Buffer;
-  readonly attachments: readonly ArrayBuffer[];
-  /** Of `bytes`, made by the first reader for all. */
-  view?: DataView | undefined;
-}
-
-const NO_BYTES = Buffer.alloc(0);
-export const NO_PAYLOAD: Payload = {
-  bytes: NO_BYTES,
-  view: viewOf(NO_BYTES),
-  start: 0,
-  end: 0,
-  attachments: NO_ATTACHMENTS,
-};
+export type Batch = Payload;
 
 export function payloadOffset(methodLength: number, attachmentCount: number): number {
   return At.Method + 2 * methodLength + 4 * attachmentCount;
-}
-
-export function sizeOf({ start, end, attachments }: Payload): number {
-  let size = end - start;
-  for (let i = 0; i < attachments.length; i++) size += attachments[i]!.byteLength;
-  return size;
 }
 
 /** Roughly what a waiting call takes in memory besides its payload. */
@@ -120,19 +100,20 @@ export class Envelope implements Payload {
   readonly view: DataView;
   offset = 0;
   start = 0;
-  end = 0;
+  end: number;
   attachments = NO_ATTACHMENTS;
   kind = Kind.Beat;
   lane = 0;
 
   constructor(readonly batch: Batch) {
     this.bytes = batch.bytes;
-    this.view = batch.view ??= viewOf(batch.bytes);
+    this.view = batch.view;
+    this.end = batch.start;
   }
 
   next(): boolean {
     const { view, end: offset } = this;
-    if (offset === this.bytes.length) return false;
+    if (offset === this.batch.end) return false;
     const attachmentCount = view.getUint32(offset + At.AttachmentCount, true);
     this.offset = offset;
     this.start = offset + payloadOffset(view.getUint16(offset + At.MethodLength, true), attachmentCount);
@@ -174,7 +155,7 @@ export class Envelope implements Payload {
   /** This envelope alone, so that keeping it does not keep its whole batch. */
   copy(): Envelope {
     const bytes = Buffer.from(this.bytes.subarray(this.offset, this.end));
-    const copy = new Envelope({ bytes, attachments: this.attachments });
+    const copy = new Envelope(payloadOf(bytes, this.attachments));
     copy.next();
     return copy;
   }

@@ -1,4 +1,4 @@
-import { NO_ATTACHMENTS } from '../codec/codec.js';
+import { payloadOf, stretchOf } from '../codec/payload.js';
 import { RpcError } from '../rpc-error.js';
 import { At, Kind, payloadOffset } from './envelope.js';
 import type { Receiver } from './link.js';
@@ -52,17 +52,17 @@ export class FrameParser {
 
   /** Delivers the envelopes that lie whole in the chunk, without a copy, and starts on the one that does not. */
   private scan(chunk: Buffer, start: number): number {
+    const slab = payloadOf(chunk);
     let end = start;
     try {
       while (end + At.Method <= chunk.length) {
-        const length = this.checkHeader(chunk, end);
-        if (end + length > chunk.length || chunk.readUInt32LE(end + At.AttachmentCount) > 0) break;
+        const length = this.checkHeader(slab.view, end);
+        if (end + length > chunk.length || slab.view.getUint32(end + At.AttachmentCount, true) > 0) break;
         end += length;
       }
     } finally {
       // What came before a broken frame counts, as it would have in a chunk of its own.
-      if (end > start)
-        this.receive({ bytes: chunk.subarray(start, end), attachments: NO_ATTACHMENTS, view: undefined });
+      if (end > start) this.receive(stretchOf(slab, start, end));
     }
     if (end < chunk.length) this.expect(Buffer.allocUnsafe(At.Method));
     return end;
@@ -78,14 +78,14 @@ export class FrameParser {
 
   private advance(full: Buffer): void {
     if (!this.envelope) {
-      this.envelope = Buffer.allocUnsafe(this.checkHeader(full, 0));
+      this.envelope = Buffer.allocUnsafe(this.checkHeader(payloadOf(full).view, 0));
       return this.expect(this.envelope, full.copy(this.envelope));
     }
     if (this.sizes) this.attachments.push(full.buffer as ArrayBuffer);
     else this.sizes = this.checkAttachments(full);
     const size = this.sizes[this.attachments.length];
     if (size !== undefined) return this.expect(Buffer.allocUnsafeSlow(size));
-    const batch = { bytes: this.envelope, attachments: this.attachments };
+    const batch = payloadOf(this.envelope, this.attachments);
     this.target = this.envelope = this.sizes = undefined;
     this.attachments = [];
     this.receive(batch);
@@ -96,12 +96,12 @@ export class FrameParser {
     this.filled = filled;
   }
 
-  private checkHeader(bytes: Buffer, offset: number): number {
-    const length = bytes.readUInt32LE(offset + At.Length);
-    const kind = bytes[offset + At.Kind]!;
-    const methodLength = bytes.readUInt16LE(offset + At.MethodLength);
+  private checkHeader(view: DataView, offset: number): number {
+    const length = view.getUint32(offset + At.Length, true);
+    const kind = view.getUint8(offset + At.Kind);
+    const methodLength = view.getUint16(offset + At.MethodLength, true);
     if (kind < Kind.Send || kind > Kind.Beat) throw brokenFrame(`there is no envelope of kind ${kind}`);
-    const attachments = bytes.readUInt32LE(offset + At.AttachmentCount);
+    const attachments = view.getUint32(offset + At.AttachmentCount, true);
     if (attachments > MAX_ATTACHMENTS) throw brokenFrame(`an envelope has more than ${MAX_ATTACHMENTS} attachments`);
     if (length < payloadOffset(methodLength, attachments)) {
       throw brokenFrame(`an envelope of ${length} bytes is shorter than its own header`);

@@ -1,4 +1,5 @@
-import { encode, type Payload } from '../codec/codec.js';
+import { encode } from '../codec/codec.js';
+import type { Payload } from '../codec/payload.js';
 import type { RpcErrorCode } from '../rpc-error.js';
 import type { EndpointId, Limits } from './endpoint-id.js';
 import { type Parcel, parcelOf } from './parcel.js';

@@ -1,6 +1,14 @@
-import { NO_ATTACHMENTS, type Payload, viewOf } from '../codec/codec.js';
+import {
+  copyBytes,
+  newSlab,
+  NO_ATTACHMENTS,
+  NO_PAYLOAD,
+  type Payload,
+  type Slab,
+  stretchOf,
+} from '../codec/payload.js';
 import { nextTick } from '../time/clock.js';
-import { At, type Batch, type Envelope, Flag, type Kind, NO_PAYLOAD, payloadOffset } from './envelope.js';
+import { At, type Batch, type Envelope, Flag, type Kind, payloadOffset } from './envelope.js';
 import type { Link } from './link.js';
 
 /**
@@ -9,8 +17,6 @@ import type { Link } from './link.js';
  */
 const FIRST_BATCH = 128;
 const SLAB_BYTES = 128 * 1024;
-/** Up to this many bytes, a loop copies faster than a native call. */
-const SHORT_COPY = 256;
 
 const unflushed: Outbox[] = [];
 let flushIsScheduled = false;
@@ -23,8 +29,8 @@ function flushAtEndOfTick(): void {
 /** Packs the envelopes for one link into few writes, in order. Whatever is left goes at the end of the tick. */
 export class Outbox {
   /** The batch under way is `slab[start, end)`, followed by `run[runStart, runEnd)`. */
-  private slab = NO_PAYLOAD.bytes;
-  private view = viewOf(this.slab);
+  private slab: Slab = NO_PAYLOAD;
+  private capacity = 0;
   private start = 0;
   private end = 0;
   /** Forwarded envelopes that lay side by side: copied in one go, and not at all if they make up the whole batch. */
@@ -46,13 +52,25 @@ export class Outbox {
     }
   }
 
+  /** Runs `work` and flushes, which spares what it posts a callback at the end of the tick. */
+  static flushAfter(work: () => void): void {
+    const wasScheduled = flushIsScheduled;
+    flushIsScheduled = true;
+    try {
+      work();
+    } finally {
+      flushIsScheduled = wasScheduled;
+      Outbox.flushAll();
+    }
+  }
+
   post(kind: Kind, lane: number, id = 0, amount = 0, payload = NO_PAYLOAD, method = '', flags = Flag.None): void {
     const { attachments } = payload;
     const header = payloadOffset(method.length, attachments.length);
     const length = header + payload.end - payload.start;
     this.copyRun();
     const offset = this.reserve(length);
-    const { view } = this;
+    const { view } = this.slab;
     view.setUint32(offset + At.Length, length, true);
     view.setUint8(offset + At.Kind, kind);
     view.setUint8(offset + At.Flags, flags);
@@ -64,7 +82,7 @@ export class Outbox {
     let at = offset + At.Method;
     for (let i = 0; i < method.length; i++, at += 2) view.setUint16(at, method.charCodeAt(i), true);
     for (let i = 0; i < attachments.length; i++, at += 4) view.setUint32(at, attachments[i]!.byteLength, true);
-    this.copy(payload, at);
+    copyBytes(payload, payload.start, payload.end, this.slab, at);
     const isFull = ++this.posted >= this.batchSize;
     if (isFull) this.batchSize *= 2;
     this.added(payload, isFull);
@@ -90,18 +108,17 @@ export class Outbox {
 
   private cut(attachments: readonly ArrayBuffer[]): Batch {
     this.copyRun();
-    const bytes = this.slab.subarray(this.start, this.end);
+    const batch = stretchOf(this.slab, this.start, this.end, attachments);
     this.start = this.end;
     // A slab made for one large message goes with it.
-    if (this.slab.length > SLAB_BYTES) this.renew(0);
-    return { bytes, attachments, view: undefined };
+    if (this.capacity > SLAB_BYTES) this.renew(0);
+    return batch;
   }
 
   private takeRun(attachments: readonly ArrayBuffer[]): Batch | undefined {
     const { run, runStart, runEnd } = this;
     this.run = undefined;
-    if (!run || runEnd - runStart === run.bytes.length) return run;
-    return { bytes: run.bytes.subarray(runStart, runEnd), attachments, view: undefined };
+    return run && stretchOf(run, runStart, runEnd, attachments);
   }
 
   private added({ attachments }: Payload, isFull: boolean): void {
@@ -114,23 +131,15 @@ export class Outbox {
     }
   }
 
-  private copy({ bytes, view: source, start, end }: Payload, to: number): void {
-    if (!source || end - start > SHORT_COPY) return void bytes.copy(this.slab, to, start, end);
-    const { view } = this;
-    let from = start;
-    for (; from + 4 <= end; from += 4, to += 4) view.setInt32(to, source.getInt32(from, true), true);
-    for (; from < end; from++, to++) view.setUint8(to, source.getUint8(from));
-  }
-
   private copyRun(): void {
     if (!this.run) return;
     const offset = this.reserve(this.runEnd - this.runStart);
-    this.run.bytes.copy(this.slab, offset, this.runStart, this.runEnd);
+    copyBytes(this.run, this.runStart, this.runEnd, this.slab, offset);
     this.run = undefined;
   }
 
   private reserve(length: number): number {
-    if (this.end + length > this.slab.length) this.renew(length);
+    if (this.end + length > this.capacity) this.renew(length);
     this.end += length;
     return this.end - length;
   }
@@ -138,10 +147,10 @@ export class Outbox {
   /** Moves the batch under way to a new slab. Slabs start small and double, so that a quiet link costs little. */
   private renew(room: number): void {
     const kept = this.end - this.start;
-    const slab = Buffer.allocUnsafeSlow(Math.max(kept + room, Math.min(2 * this.slab.length + 1024, SLAB_BYTES)));
-    this.slab.copy(slab, 0, this.start, this.end);
+    this.capacity = Math.max(kept + room, Math.min(2 * this.capacity + 1024, SLAB_BYTES));
+    const slab = newSlab(this.capacity);
+    copyBytes(this.slab, this.start, this.end, slab, 0);
     this.slab = slab;
-    this.view = viewOf(slab);
     this.start = 0;
     this.end = kept;
   }

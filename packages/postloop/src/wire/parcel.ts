@@ -1,4 +1,6 @@
-import { decode, encode, type Payload, type Revive } from '../codec/codec.js';
+import { decode, encode } from '../codec/codec.js';
+import type { Revive } from '../codec/decoder.js';
+import { contentOf, type Payload, payloadOf } from '../codec/payload.js';
 
 /** A payload that owns its bytes. It can be kept, and can travel inside another without being decoded on the way. */
 export interface Parcel {
@@ -6,8 +8,8 @@ export interface Parcel {
   readonly attachments: readonly ArrayBuffer[];
 }
 
-export function parcelOf({ bytes, start, end, attachments }: Payload): Parcel {
-  return { bytes: new Uint8Array(bytes.subarray(start, end)), attachments };
+export function parcelOf(payload: Payload): Parcel {
+  return { bytes: new Uint8Array(contentOf(payload)), attachments: payload.attachments };
 }
 
 export function pack(value: unknown, root?: string, limit?: number): Parcel {
@@ -15,8 +17,7 @@ export function pack(value: unknown, root?: string, limit?: number): Parcel {
 }
 
 export function unpack({ bytes, attachments }: Parcel, revive: Revive): unknown {
-  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  return decode({ bytes: buffer, start: 0, end: bytes.length, attachments }, revive);
+  return decode(payloadOf(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), attachments), revive);
 }
 
 /** Decodes one of postloop's own notes, which hold no refs. */

@@ -1,5 +1,5 @@
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
-import { NO_ATTACHMENTS } from '../codec/codec.js';
+import { contentOf, payloadOf } from '../codec/payload.js';
 import type { Batch } from './envelope.js';
 import type { Link, Receiver } from './link.js';
 import { type Pollable, poller } from './poller.js';
@@ -22,6 +22,8 @@ export function portEnds(): [PortEnd, PortEnd] {
 }
 
 const DOORBELL = 0;
+const SPINS = 500;
+let links = 0;
 
 /** A batch's bytes and attachments, an aside, or the news that there is something in the ring. */
 type PortMessage = ArrayBuffer[] | { aside: unknown } | typeof DOORBELL;
@@ -32,6 +34,7 @@ type PortMessage = ArrayBuffer[] | { aside: unknown } | typeof DOORBELL;
  * it, which is how the reader puts the two back into one order.
  */
 export class PortLink<Aside> implements Link, Pollable {
+  readonly rank = ++links;
   private readonly port: MessagePort;
   private readonly incoming: Ring;
   private readonly outgoing: Ring;
@@ -52,12 +55,22 @@ export class PortLink<Aside> implements Link, Pollable {
     });
   }
 
-  write({ bytes, attachments }: Batch): void {
-    if (attachments.length > 0 || !this.outgoing.write(bytes, this.posted)) {
+  get sharesCore(): boolean {
+    return this.outgoing.sharesCore || this.incoming.sharesCore;
+  }
+
+  set sharesCore(sharesCore: boolean) {
+    this.outgoing.sharesCore = sharesCore;
+  }
+
+  write(batch: Batch): void {
+    const { attachments } = batch;
+    poller.expected = this;
+    if (attachments.length > 0 || !this.outgoing.write(batch, this.posted)) {
       // A view would take its whole backing buffer along.
-      const buffers = [new Uint8Array(bytes).buffer, ...attachments];
+      const buffers = [new Uint8Array(contentOf(batch)).buffer, ...attachments];
       this.post(buffers, buffers);
-    } else if (this.outgoing.needsWaking()) this.port.postMessage(DOORBELL);
+    } else if (this.outgoing.wake()) this.port.postMessage(DOORBELL);
   }
 
   writeAside(aside: Aside): void {
@@ -68,13 +81,20 @@ export class PortLink<Aside> implements Link, Pollable {
   poll(): void {
     const { incoming } = this;
     incoming.refresh();
-    while (incoming.nextStamp === this.delivered)
-      this.take({ bytes: incoming.read(), attachments: NO_ATTACHMENTS, view: undefined });
+    while (incoming.nextStamp === this.delivered) this.take(incoming.read());
   }
 
   /** A record that waits for a port message needs no doorbell: that message is on its way. */
   sleep(): boolean {
     return this.incoming.sleep() || this.incoming.nextStamp !== this.delivered;
+  }
+
+  doze(ms: number): void {
+    this.incoming.doze(ms);
+  }
+
+  spin(): void {
+    for (let left = SPINS; left > 0 && !this.incoming.refresh(); left--);
   }
 
   /** Delivers all that the other thread wrote, even if it is dead by now, and nothing after that. */
@@ -88,18 +108,19 @@ export class PortLink<Aside> implements Link, Pollable {
   private post(message: PortMessage, transfer: ArrayBuffer[]): void {
     this.posted = (this.posted + 1) | 0;
     this.port.postMessage(message, transfer);
+    this.outgoing.endDoze();
   }
 
   private deliver(message: PortMessage): void {
     this.poll();
     if (message === DOORBELL) return;
     this.delivered = (this.delivered + 1) | 0;
-    if (Array.isArray(message)) this.take({ bytes: Buffer.from(message[0]!), attachments: message.slice(1) });
+    if (Array.isArray(message)) this.take(payloadOf(Buffer.from(message[0]!), message.slice(1)));
     else this.receiveAside(message.aside as Aside);
   }
 
   private take(batch: Batch): void {
-    poller.heard(batch);
+    poller.heard(this, batch);
     this.receive(batch);
   }
 }

@@ -1,5 +1,7 @@
 import fc from 'fast-check';
-import { decode, encode, type Payload, registerClass } from '../../src/codec/codec.js';
+import { registerClass } from '../../src/codec/classes.js';
+import { decode, encode } from '../../src/codec/codec.js';
+import { type Payload, payloadOf } from '../../src/codec/payload.js';
 import { Tag } from '../../src/codec/format.js';
 import { TokenWriter } from '../../src/codec/token-writer.js';
 import { RpcError } from '../../src/rpc-error.js';
@@ -8,12 +10,6 @@ import { delivered, failure, roundTrip } from './round-trip.js';
 
 const MEMORY_CAP = 32 << 20;
 const revive = (description) => ({ description });
-const payloadOf = (bytes: Buffer, attachments: ArrayBuffer[] = []) => ({
-  bytes,
-  start: 0,
-  end: bytes.length,
-  attachments,
-});
 const repeat = (times: number, tokens: unknown[]) => new Array(times).fill(tokens).flat();
 
 function pack(tokens: unknown[]): Buffer {
@@ -100,9 +96,10 @@ test.each<[string, unknown[], string]>([
   ['nested arrays that claim the same data', repeat(900, [Tag.Array, 900]), 'longer than its data'],
   ['a map longer than its data', [Tag.Map, 2 ** 32 - 2], 'cut short'],
   ['nesting past the limit', [...repeat(1001, [Tag.Array, 1]), 0], 'more than 1000 levels'],
-  ['an object that has not begun', [Tag.Seen, 0], 'not known'],
+  ['an object that has not begun', [Tag.HasRepeats, Tag.Seen, 0], 'not known'],
+  ['a repeat that was not announced', [Tag.Array, 1, Tag.Seen, 0], 'not known'],
   ['a shape that has not been spelt', [Tag.SameShape, 0], 'not known'],
-  ['a shape with a key that is not plain', [Tag.Record, 2, ...Buffer.from('["5"]   '), 0], 'a shape is malformed'],
+  ['a shape with a key that is not plain', [Tag.Record, 1, ...Buffer.from('id,5,,,,'), 0, 0], 'a shape is malformed'],
   ['a global that is not a binary type', [Tag.Binary, 'Function', Buffer.alloc(1)], 'not known'],
   ['a missing attachment', [Tag.Binary, 'Buffer', null], 'an attachment is missing'],
   ['a new class for a revived object', [Tag.Instance, 'Box', Tag.Boxed, Tag.Portable, 0, null], 'primitive is missing'],

@@ -1,4 +1,6 @@
-import { decode, encode, NO_ATTACHMENTS, transfer } from '../../src/codec/codec.js';
+import { decode, encode } from '../../src/codec/codec.js';
+import { NO_ATTACHMENTS } from '../../src/codec/payload.js';
+import { transfer } from '../../src/codec/transfer.js';
 import { delivered, failure, roundTrip } from './round-trip.js';
 
 describe('bytes', () => {

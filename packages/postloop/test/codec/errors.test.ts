@@ -1,5 +1,7 @@
 import { isNativeError } from 'node:util/types';
-import { decode, encode, registerClass, transfer } from '../../src/codec/codec.js';
+import { registerClass } from '../../src/codec/classes.js';
+import { decode, encode } from '../../src/codec/codec.js';
+import { transfer } from '../../src/codec/transfer.js';
 import { RpcError } from '../../src/rpc-error.js';
 import { delivered, nested, roundTrip } from './round-trip.js';
 

@@ -1,9 +1,11 @@
-import { decode, encode, type Payload, type Revive } from '../../src/codec/codec.js';
+import { decode, encode } from '../../src/codec/codec.js';
+import type { Revive } from '../../src/codec/decoder.js';
+import { type Payload, payloadOf, stretchOf } from '../../src/codec/payload.js';
 
 /** A payload as a link delivers it: copied in between the bytes of other messages. */
 export function delivered({ bytes, start, end, attachments }: Payload): Payload {
   const batch = Buffer.concat([Buffer.alloc(7, 0xa5), bytes.subarray(start, end), Buffer.alloc(7, 0xa5)]);
-  return { bytes: batch, start: 7, end: batch.length - 7, attachments };
+  return stretchOf(payloadOf(batch), 7, batch.length - 7, attachments);
 }
 
 export function roundTrip<T>(value: T, revive: Revive = (description) => description): T {

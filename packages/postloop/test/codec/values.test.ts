@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import { inspect } from 'node:util';
 import { runInNewContext } from 'node:vm';
-import { decode, encode, PORTABLE, registerClass } from '../../src/codec/codec.js';
+import { registerClass } from '../../src/codec/classes.js';
+import { decode, encode } from '../../src/codec/codec.js';
+import { PORTABLE } from '../../src/codec/encoder.js';
 import { MAX_DEPTH } from '../../src/codec/format.js';
 import { arbitraryValue } from './arbitrary-value.js';
 import { delivered, failure, nested, roundTrip } from './round-trip.js';
@@ -75,7 +77,8 @@ describe('a value arrives exactly', () => {
 
   test('keys that look like code or escapes, in records frequent enough to be compiled', () => {
     const keys = ['', ' ', ',', '%0041', '名前', '\ud800', '\u2028', '\\', '": process.abort(), "', '`${x}`', '1.5'];
-    const rows = Array.from({ length: 500 }, (_, i) => Object.fromEntries(keys.map((key) => [key, i])));
+    keys.push('a,', 'a,b', '\ufeff', '\0'.repeat(8), 'sixsix\u{10000}\x7f', '"+process.abort()+"', '😀'.repeat(9));
+    const rows = keys.flatMap((key) => Array.from({ length: 250 }, (_, i) => ({ [key]: i, id: { i, [key]: i } })));
     expect(JSON.stringify(roundTrip(rows))).toBe(JSON.stringify(rows));
     expect(roundTrip(rows.map(() => ({ '': 1 }))).at(-1)).toStrictEqual({ '': 1 });
   });

@@ -1,7 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { PORTABLE } from '../../dist/codec/codec.js';
+import { PORTABLE } from '../../dist/codec/encoder.js';
+import { payloadOf } from '../../dist/codec/payload.js';
 import { nextEvent } from '../support/world.js';
 import { Log } from './actors.js';
 import { ask, frame, hello, Kind, LIMITS, open } from './frames.js';
@@ -9,7 +10,7 @@ import { RawPeer } from './raw-peer.js';
 import { failureOf, range, record, useScene } from './scene.js';
 
 const scene = useScene();
-const GARBAGE = { bytes: Buffer.from([0xc1, 0xff, 0xdd]), start: 0, end: 3, attachments: [] };
+const GARBAGE = payloadOf(Buffer.from([0xc1, 0xff, 0xdd]));
 
 function patched(bytes: Buffer, offset: number, value: number) {
   bytes.writeUInt32LE(value, offset);

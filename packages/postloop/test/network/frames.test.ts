@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { payloadOf } from '../../dist/codec/payload.js';
 import { FrameParser } from '../../dist/wire/frame-parser.js';
 import { envelopesOf, frame, Kind } from './frames.js';
 
@@ -15,8 +16,7 @@ const envelope = fc.record({
 
 function bytesOf({ kind, payload, attachments, ...header }) {
   const buffers = attachments.map((bytes) => new Uint8Array(bytes).buffer);
-  const bytes = Buffer.from(payload);
-  return frame(kind, { ...header, payload: { bytes, start: 0, end: bytes.length, attachments: buffers } });
+  return frame(kind, { ...header, payload: payloadOf(Buffer.from(payload), buffers) });
 }
 
 /** Feeds `bytes` to a parser in chunks of the given sizes, used in turn. */

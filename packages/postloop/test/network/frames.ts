@@ -1,4 +1,5 @@
 import { encode } from '../../dist/codec/codec.js';
+import { contentOf } from '../../dist/codec/payload.js';
 import { Envelope } from '../../dist/wire/envelope.js';
 import { Outbox } from '../../dist/wire/outbox.js';
 
@@ -31,7 +32,7 @@ export const LIMITS = { maxQueuedBytes: 2 ** 30, maxMessageSize: 2 ** 30 };
 export function frame(kind, { lane = 1, id = 0, amount = 0, method = '', flags = 0, ...rest } = {}): Buffer {
   const parts = [];
   const outbox = new Outbox({
-    write: ({ bytes, attachments }) => parts.push(bytes, ...attachments.map((buffer) => Buffer.from(buffer))),
+    write: (batch) => parts.push(contentOf(batch), ...batch.attachments.map((buffer) => Buffer.from(buffer))),
   });
   outbox.post(kind, lane, id, amount, 'value' in rest ? encode(rest.value) : rest.payload, method, flags);
   outbox.flush();

@@ -1,9 +1,12 @@
 import fc from 'fast-check';
+import { contentOf, type Payload, payloadOf, stretchOf } from '../../src/codec/payload.js';
 import { Ring } from '../../src/wire/ring.js';
 
 const CAPACITY = 512 * 1024;
 const HEADER = 16;
 const LARGEST = CAPACITY / 4 - HEADER;
+
+const filled = (length: number, fill: string | number = 0) => payloadOf(Buffer.alloc(length, fill));
 
 /** The two ends of a ring through which `position` bytes have already passed. */
 function ends(position = 0) {
@@ -19,15 +22,19 @@ test.each([0, 2 ** 31 - CAPACITY, -CAPACITY])('records come out as they went in,
   fc.assert(
     fc.property(steps, (lengths) => {
       const { writer, reader } = ends(position);
-      const waiting: [number, Buffer][] = [];
+      const waiting: [number, Payload][] = [];
       const read = () => {
         const [stamp, record] = waiting.shift()!;
-        expect([reader.refresh(), reader.nextStamp, reader.read().equals(record)]).toEqual([true, stamp, true]);
+        expect([reader.refresh(), reader.nextStamp, contentOf(reader.read()).equals(contentOf(record))]).toEqual([
+          true,
+          stamp,
+          true,
+        ]);
       };
       lengths.forEach((length, stamp) => {
         if (length === null) return waiting.length > 0 && read();
         // A record may start at any alignment.
-        const record = Buffer.alloc(length + (stamp % 8), `record ${stamp}`).subarray(stamp % 8);
+        const record = stretchOf(filled(length + 8, `record ${stamp}`), stamp % 8, length + (stamp % 8));
         while (!writer.write(record, stamp)) read();
         waiting.push([stamp, record]);
       });
@@ -40,25 +47,33 @@ test.each([0, 2 ** 31 - CAPACITY, -CAPACITY])('records come out as they went in,
 
 test('a full ring takes nothing until a record is read, which is then a copy', () => {
   const { writer, reader } = ends();
-  for (let i = 0; i < 4; i++) expect(writer.write(Buffer.alloc(LARGEST, i), i)).toBe(true);
-  expect(writer.write(Buffer.alloc(0), 4)).toBe(false);
+  for (let i = 0; i < 4; i++) expect(writer.write(filled(LARGEST, i), i)).toBe(true);
+  expect(writer.write(filled(0), 4)).toBe(false);
   reader.refresh();
   const first = reader.read();
-  expect(writer.write(Buffer.alloc(LARGEST, 4), 4)).toBe(true);
-  expect(first.equals(Buffer.alloc(LARGEST, 0))).toBe(true);
+  expect(writer.write(filled(LARGEST, 4), 4)).toBe(true);
+  expect(contentOf(first).equals(Buffer.alloc(LARGEST, 0))).toBe(true);
 });
 
 test('a record of more than a quarter of the ring is refused', () => {
   const { writer, reader } = ends();
-  expect([writer.write(Buffer.alloc(LARGEST + 1), 0), reader.refresh()]).toEqual([false, false]);
+  expect([writer.write(filled(LARGEST + 1), 0), reader.refresh()]).toEqual([false, false]);
 });
 
 test('the reader is woken once for each sleep, and cannot sleep on a record', () => {
   const { writer, reader } = ends();
-  writer.write(Buffer.alloc(1), 0);
-  expect([writer.needsWaking(), writer.needsWaking()]).toEqual([true, false]);
+  writer.write(filled(1), 0);
+  expect([writer.wake(), writer.wake()]).toEqual([true, false]);
   expect(reader.sleep()).toBe(false);
   reader.read();
   expect(reader.sleep()).toBe(true);
-  expect([writer.needsWaking(), writer.needsWaking()]).toEqual([true, false]);
+  expect([writer.wake(), writer.wake()]).toEqual([true, false]);
+});
+
+test('a doze ends at once if there is a record, or else at its time, and needs no doorbell', () => {
+  const { writer, reader } = ends();
+  reader.doze(1);
+  expect([reader.refresh(), writer.write(filled(1), 7), writer.wake()]).toEqual([false, true, false]);
+  reader.doze(Infinity);
+  expect(reader.nextStamp).toBe(7);
 });

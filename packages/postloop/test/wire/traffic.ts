@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
+import { contentOf, payloadOf, stretchOf } from '../../dist/codec/payload.js';
 import type { Batch } from '../../dist/wire/envelope.js';
 import { type PortEnd, PortLink } from '../../dist/wire/port-link.js';
 
@@ -23,16 +24,14 @@ export function traffic(seed: number, count: number): Item[] {
     if (!shape) return `aside ${i}`;
     const filled = (length: number) => Buffer.alloc(length, `item ${i}`);
     const sizes = 'attached' in shape ? shape.attached : [];
-    return {
-      bytes: filled(shape.length + 8).subarray(i % 8),
-      attachments: sizes.map((size) => new Uint8Array(filled(size)).buffer),
-    };
+    const attachments = sizes.map((size) => new Uint8Array(filled(size)).buffer);
+    return stretchOf(payloadOf(filled(shape.length + 8)), i % 8, shape.length + 8, attachments);
   });
 }
 
 export function digest(item: Item) {
   if (typeof item === 'string') return item;
-  const parts = [item.bytes, ...item.attachments.map((buffer) => new Uint8Array(buffer))];
+  const parts = [contentOf(item), ...item.attachments.map((buffer) => new Uint8Array(buffer))];
   return parts.map((part) => createHash('sha1').update(part).digest('base64')).join();
 }
 
