@@ -1,5 +1,6 @@
 import { payloadOf, stretchOf } from '../codec/payload.js';
 import { RpcError } from '../rpc-error.js';
+import { allocate } from './buffers.js';
 import { At, Kind, payloadOffset } from './envelope.js';
 import type { Receiver } from './link.js';
 
@@ -84,7 +85,7 @@ export class FrameParser {
     if (this.sizes) this.attachments.push(full.buffer as ArrayBuffer);
     else this.sizes = this.checkAttachments(full);
     const size = this.sizes[this.attachments.length];
-    if (size !== undefined) return this.expect(Buffer.allocUnsafeSlow(size));
+    if (size !== undefined) return this.expect(allocate(size));
     const batch = payloadOf(this.envelope, this.attachments);
     this.target = this.envelope = this.sizes = undefined;
     this.attachments = [];
