@@ -49,8 +49,6 @@ export interface ConnectionEvents {
 /** A link over a socket: the handshake, framing, and an orderly end. */
 export class Connection implements Link {
   state: 'greeting' | 'greeted' | 'resumed' | 'closed' = 'greeting';
-  readonly rank = 0;
-  sharesCore = false;
   hello: Hello | undefined;
   readonly socket: Socket;
   readonly outbox = new Outbox(this);
@@ -178,7 +176,7 @@ export class Connection implements Link {
     }
     if (this.state === 'closed') return;
     if (this.pulse) clearIncoming(batch, this.pulse);
-    poller.heard(this, batch);
+    poller.heard(batch);
     this.events.batch(this, batch);
   }
 

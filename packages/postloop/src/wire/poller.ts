@@ -1,37 +1,29 @@
-import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers';
 import { now } from '../time/clock.js';
 import type { Batch } from './envelope.js';
 
-/** The link to a thread or a process. */
-export interface Partner {
-  /** Where cores are short, those with the lowest ranks keep one to themselves. */
-  readonly rank: number;
-  /** Whether it takes turns with this thread on one core, so that neither may spin while it waits for the other. */
-  sharesCore: boolean;
-}
-
 /** Input that the event loop does not see by itself. */
-export interface Pollable extends Partner {
+export interface Pollable {
   /** Delivers what has arrived. */
   poll(): void;
+  /** Watches for input for a few µs. */
+  spin(): void;
+  /** Gives up the core until there is input, for `ms` at most. */
+  doze(ms: number): void;
   /** Asks to be woken by the next input, and returns false if there is some already. */
   sleep(): boolean;
-  /** Gives up the core until the next input, for `ms` at most. Waking from this is cheaper than from a sleep. */
-  doze(ms: number): void;
-  /** Watches for the next input for a few µs. */
-  spin(): void;
 }
-
-const CORES = availableParallelism();
 
 /** Input is part of a rapid exchange if it is at most this many bytes, and this many ms after the last. */
 const SMALL = 1024;
 const SOON = 0.25;
 /** How many such inputs in a row it takes to start polling. */
 const STREAK = 16;
-/** How long a poll lasts, in ms. */
+/** How long a poll lasts, and for how much of that a thread spins before it dozes, in ms. */
 const POLL = 0.12;
+const SPIN = 0.05;
+/** For how many inputs a thread dozes without spinning first, once spins have come to nothing. */
+const SPELL = 256;
 /** How many polls may find nothing before a rest. The system needs a few ms to move two threads off one core. */
 const PATIENCE = 64;
 /** What a poll that finds something wins back: polling goes on while four in five do. */
@@ -41,49 +33,44 @@ const FIRST_REST = 20;
 const LONGEST_REST = 1000;
 
 /**
- * To wake a sleeping thread takes longer than a whole call. So during a rapid exchange of small messages a thread
- * keeps its event loop turning for a moment after each. Polls that find nothing mean that the answer is slow, or that
- * the other side is waiting for this very core, and then the thread rests from polling.
+ * To wake a thread through its event loop takes longer than a whole call. So during a rapid exchange of small messages
+ * a thread polls for a moment after each, and backs off in two steps. If spinning finds nothing, the other side may be
+ * waiting for this very core, and the thread dozes instead. If that finds nothing either, it rests from polling.
  */
 class Poller {
   /** The link that has been written to since the last input, and so is likely to bring the next. */
   expected: Pollable | undefined;
   private readonly awake = new Set<Pollable>();
-  private readonly partners: Partner[] = [];
   private isScheduled = false;
   private heardAt = 0;
   private isBusy = false;
   private streak = 0;
   private isPolling = false;
+  /** Points in the streak. */
+  private dozedAt = 0;
+  private dozeUntil = 0;
   private patience = PATIENCE;
   private rest = FIRST_REST;
   private restUntil = 0;
 
   /** Notes that input has come. */
-  heard(partner: Partner, { start, end, attachments }: Batch): void {
+  heard({ start, end, attachments }: Batch): void {
     const time = now();
     this.isBusy = time - this.heardAt <= SOON;
     this.heardAt = time;
     this.expected = undefined;
     if (this.isPolling) this.found();
-    if (this.isBusy && end - start <= SMALL && attachments.length === 0) this.extendStreak(partner);
-    else this.streak = this.partners.length = 0;
+    if (this.isBusy && end - start <= SMALL && attachments.length === 0) this.streak++;
+    else this.streak = this.dozedAt = this.dozeUntil = 0;
     this.isPolling = this.streak >= STREAK && time >= this.restUntil;
     if (this.isPolling) this.schedule();
   }
 
-  /** Takes charge of a source that has woken this thread: it is polled while more is likely, and then put to sleep. */
+  /** Takes over a source that has woken this thread. It is polled while more is likely, and then put to sleep. */
   attend(source: Pollable): void {
     if (!this.isBusy && source.sleep()) return;
     this.awake.add(source);
     this.schedule();
-  }
-
-  private extendStreak(partner: Partner): void {
-    if (!this.partners.includes(partner)) this.partners.push(partner);
-    if (++this.streak % STREAK !== 0) return;
-    this.partners.sort((a, b) => a.rank - b.rank).forEach((each, i) => (each.sharesCore = i + 1 >= CORES));
-    this.partners.length = 0;
   }
 
   private schedule(): void {
@@ -92,13 +79,9 @@ class Poller {
   }
 
   private readonly turn = (): void => {
-    const { heardAt, expected } = this;
+    const { heardAt } = this;
     this.isScheduled = false;
-    if (this.isPolling && expected) {
-      this.awake.add(expected);
-      if (expected.sharesCore) expected.doze(POLL);
-      else expected.spin();
-    }
+    if (this.isPolling && this.expected) this.waitFor(this.expected);
     for (const source of this.awake) source.poll();
     if (this.heardAt !== heardAt) return this.schedule();
     if (this.isPolling) {
@@ -110,6 +93,17 @@ class Poller {
       else this.schedule();
     }
   };
+
+  private waitFor(source: Pollable): void {
+    this.awake.add(source);
+    if (this.streak >= this.dozeUntil) {
+      if (now() - this.heardAt < SPIN) return source.spin();
+      // One lost spin can be a garbage collection. A thread that relays has two inputs to a round.
+      if (this.streak - this.dozedAt <= 2) this.dozeUntil = this.streak + SPELL;
+    }
+    this.dozedAt = this.streak;
+    source.doze(POLL);
+  }
 
   private found(): void {
     if ((this.patience += REWARD) < 2 * PATIENCE) return;

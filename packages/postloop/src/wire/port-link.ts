@@ -22,8 +22,8 @@ export function portEnds(): [PortEnd, PortEnd] {
 }
 
 const DOORBELL = 0;
+/** About 5 µs, after which the event loop gets a turn. */
 const SPINS = 500;
-let links = 0;
 
 /** A batch's bytes and attachments, an aside, or the news that there is something in the ring. */
 type PortMessage = ArrayBuffer[] | { aside: unknown } | typeof DOORBELL;
@@ -34,7 +34,6 @@ type PortMessage = ArrayBuffer[] | { aside: unknown } | typeof DOORBELL;
  * it, which is how the reader puts the two back into one order.
  */
 export class PortLink<Aside> implements Link, Pollable {
-  readonly rank = ++links;
   private readonly port: MessagePort;
   private readonly incoming: Ring;
   private readonly outgoing: Ring;
@@ -53,14 +52,6 @@ export class PortLink<Aside> implements Link, Pollable {
       this.deliver(message);
       poller.attend(this);
     });
-  }
-
-  get sharesCore(): boolean {
-    return this.outgoing.sharesCore || this.incoming.sharesCore;
-  }
-
-  set sharesCore(sharesCore: boolean) {
-    this.outgoing.sharesCore = sharesCore;
   }
 
   write(batch: Batch): void {
@@ -120,7 +111,7 @@ export class PortLink<Aside> implements Link, Pollable {
   }
 
   private take(batch: Batch): void {
-    poller.heard(this, batch);
+    poller.heard(batch);
     this.receive(batch);
   }
 }

@@ -8,9 +8,7 @@ const enum Word {
   /** Where the next record will be read. */
   Tail = 16,
   Reader = 32,
-  /** 1 while the writer holds that the two threads have one core between them. */
-  SharesCore = 48,
-  Count = 64,
+  Count = 48,
 }
 
 const enum Reader {
@@ -55,15 +53,6 @@ export class Ring {
   constructor(memory: SharedArrayBuffer) {
     this.control = new Int32Array(memory, 0, Word.Count);
     this.records = payloadOf(Buffer.from(memory, 4 * Word.Count));
-  }
-
-  /** A hint, so it needs no ordering. */
-  get sharesCore(): boolean {
-    return this.control[Word.SharesCore] === 1;
-  }
-
-  set sharesCore(sharesCore: boolean) {
-    this.control[Word.SharesCore] = Number(sharesCore);
   }
 
   /** Returns false, having written nothing, if there is no room. */
