@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import type { Caller } from '../caller/caller.js';
 import { nextTick, now } from '../time/clock.js';
@@ -26,7 +27,8 @@ export class Scheduler {
   private first: Inbox | undefined;
   private last: Inbox | undefined;
   private sliceEnd = 0;
-  private hasLoopTurned = true;
+  /** How long the event loop had waited for input, in all, when the slice began. */
+  private idleTime = NaN;
 
   constructor(
     private readonly caller: Caller,
@@ -54,10 +56,10 @@ export class Scheduler {
   private readonly start = (time = now()): void => {
     if (time > this.sliceEnd) {
       // Promises alone can keep endpoints busy for ever, without the event loop getting a turn.
-      if (!this.hasLoopTurned) return this.yield();
+      const { idleTime } = performance.nodeTiming;
+      if (idleTime === this.idleTime) return this.yield();
+      this.idleTime = idleTime;
       this.sliceEnd = time + SLICE;
-      this.hasLoopTurned = false;
-      setImmediate(() => (this.hasLoopTurned = true));
     }
     context.runInAsyncScope(this.run, this, time);
   };
@@ -89,6 +91,7 @@ export class Scheduler {
   /** The second immediate is sure to follow a poll, so aborts that came in meanwhile are seen before the next turn. */
   private yield(): void {
     this.state = 'yielding';
+    this.idleTime = NaN;
     setImmediate(() => setImmediate(() => (this.first ? this.start() : (this.state = 'idle'))));
   }
 

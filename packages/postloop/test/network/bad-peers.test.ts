@@ -89,7 +89,8 @@ describe('a peer', () => {
   test('is held to its credit, whatever limits it claims', async () => {
     const { server, address, log } = await scene.server({ maxQueuedBytes: 10_000 });
     let release;
-    log.block = () => new Promise((resolve) => (release = resolve));
+    const released = new Promise((resolve) => (release = resolve));
+    log.block = () => released;
     const peer = await RawPeer.join(scene, address);
     peer.write(open('log'), ask(1, 'block', []), ...range(100).map((n) => ask(n + 2, 'add', ['x'.repeat(1000)])));
     expect((await peer.next(Kind.Credit)).id).toBe(10_000);

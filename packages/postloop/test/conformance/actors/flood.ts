@@ -46,7 +46,7 @@ export class Flood extends Actor {
   /** Pours without end, once both sides are inside this method. */
   async drown(target: RpcEndpointRef<Flood>) {
     await this.hold();
-    await this.pour(target.with({ timeout: 300 }), Infinity, 1000).catch((error) => this.witness!.ask.note(error));
+    await this.pour(target.with({ timeout: 300 }), Infinity, 1000).catch((error) => this.witness!.send.note(error));
   }
 
   large(size: number) {
