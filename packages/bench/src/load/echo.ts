@@ -24,6 +24,7 @@ export function echoProbes({ echo, oneWay }: EchoClient): Record<string, Probe> 
     rows1: echoes(rows, 1),
     rows4: echoes(rows, 4),
     paced: (ms) => paced(ms, (i) => echo(order.make(i))),
+    'first-paced': () => probes.paced!(15_000),
     idle: (ms) => echo(0).then(() => idle(ms)),
   };
   for (const [name, shape] of Object.entries({ tiny, nested, 'non-ascii': nonAscii, changing })) {

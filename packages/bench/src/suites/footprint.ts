@@ -11,12 +11,10 @@ const CROWD: Line[] = [
 
 const CPU: Line[] = [
   ['Idle, % of a core (target: under 1)', ['thread', 'idle', 'percent'], 'birpc', ['birpc', 'idle', 'percent']],
-  [
-    'µs per ask at 1,000 a second (target: at most 1.5x)',
-    ['thread', 'paced', 'cpu'],
-    'birpc',
-    ['birpc', 'paced', 'cpu'],
-  ],
+  ...Object.entries({
+    paced: 'µs per ask at 1,000 a second (target: at most 1.5x)',
+    'first-paced': 'The same over the first 15,000 asks, compiling included',
+  }).map(([probe, label]): Line => [label, ['thread', probe, 'cpu'], 'birpc', ['birpc', probe, 'cpu']]),
 ];
 
 export const footprint: Suite = {
@@ -26,9 +24,14 @@ export const footprint: Suite = {
     { name: 'actors', subjects: [nodeSubject('footprint', 'crowd', 'cold')], probes: ['weight', '10k', '100k'] },
     {
       name: 'cpu',
-      // At this rate, code takes seconds to be compiled.
-      subjects: [nodeSubject('routes', 'thread', 5), nodeSubject('libraries', 'birpc', 5)],
-      probes: ['paced', 'idle'],
+      // At this rate, V8 is compiling for the first 15 s.
+      subjects: [nodeSubject('routes', 'thread', 8), nodeSubject('libraries', 'birpc', 8)],
+      probes: ['idle', 'paced'],
+    },
+    {
+      name: 'cold-cpu',
+      subjects: [nodeSubject('routes', 'thread', 'cold'), nodeSubject('libraries', 'birpc', 'cold')],
+      probes: ['first-paced'],
     },
     { name: 'busy-nodes', subjects: [nodeSubject('footprint', 'busy-nodes')], probes: ['busy1', 'busy256'] },
   ],

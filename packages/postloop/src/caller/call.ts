@@ -97,7 +97,8 @@ export abstract class Call extends Expiring {
   }
 
   protected enter(): void {
-    this.id = this.lane.calls.add(this);
+    this.id = this.lane.calls.nextId();
+    this.lane.calls.add(this);
     if (this.options.signal) observeSignal(this.options.signal, this);
     this.startClock();
   }

@@ -4,6 +4,7 @@ import { RpcError } from '../rpc-error.js';
 import { now, startTimer } from '../time/clock.js';
 import { type EndpointId, isBuiltIn, type Site } from '../wire/endpoint-id.js';
 import type { Envelope } from '../wire/envelope.js';
+import { IdTable, LANE_IDS } from '../wire/id-table.js';
 import type { ReturnedLetter } from '../wire/notes.js';
 import { Outbox } from '../wire/outbox.js';
 import type { Call } from './call.js';
@@ -26,9 +27,8 @@ export class Caller {
   /** Set while a handler that may take long is running, whose messages should not wait for its end. */
   isUrgent = false;
   state: 'open' | { readonly isInsider: () => boolean } | 'closed' = 'open';
-  private readonly byId = new Map<number, Lane>();
+  private readonly byId = new IdTable<Lane>(LANE_IDS);
   private readonly bySite = new Map<string, Map<string, Lane>>();
-  private nextLaneId = 0;
   private sweeper: NodeJS.Timeout | undefined;
   private sweepInterval = SHORTEST_SWEEP;
   private reopened = 0;
@@ -46,13 +46,11 @@ export class Caller {
     const byName = this.bySite.get(to.site.key) ?? new Map<string, Lane>();
     let lane = byName.get(to.name);
     if (lane) return lane;
-    do this.nextLaneId = (this.nextLaneId + 1) & 0x3fffffff;
-    while (this.byId.has(this.nextLaneId));
-    lane = new Lane(this, to, this.nextLaneId);
+    lane = new Lane(this, to, this.byId.nextId());
     if (this.state === 'closed') return lane;
     if (closed) this.reopened++;
     this.bySite.set(to.site.key, byName.set(to.name, lane));
-    this.byId.set(lane.id, lane);
+    this.byId.add(lane);
     this.sweeper ??= this.nextSweep();
     return lane;
   }
@@ -77,7 +75,7 @@ export class Caller {
   }
 
   *pendingCalls(): Generator<Call> {
-    for (const lane of this.byId.values()) yield* lane.calls.values();
+    for (const byName of this.bySite.values()) for (const lane of byName.values()) yield* lane.calls.values();
   }
 
   close(): void {
@@ -85,8 +83,10 @@ export class Caller {
     clearTimeout(this.sweeper);
     const fault = { code: 'RPC_ENV_STOPPED', reason: 'this env shut down before the reply came' } as const;
     for (const call of this.pendingCalls()) call.fail(call.lane.errorFor(call.method, fault, 'unknown'));
-    for (const lane of this.byId.values()) lane.isOpen = false;
-    this.byId.clear();
+    for (const lane of this.byId.values()) {
+      lane.isOpen = false;
+      this.byId.delete(lane);
+    }
     this.bySite.clear();
   }
 
@@ -106,7 +106,7 @@ export class Caller {
     for (const [key, byName] of this.bySite) {
       for (const lane of byName.values()) {
         if (!lane.closeIfIdle()) continue;
-        this.byId.delete(lane.id);
+        this.byId.delete(lane);
         byName.delete(lane.to.name);
       }
       if (byName.size === 0) this.bySite.delete(key);

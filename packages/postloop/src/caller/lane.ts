@@ -5,10 +5,10 @@ import { RpcError, type RpcOutcome } from '../rpc-error.js';
 import { type Trace, tracing } from '../tracing.js';
 import { type EndpointId, isBuiltIn, uriOf } from '../wire/endpoint-id.js';
 import { BASE_WEIGHT, type Envelope, Flag, Kind, nameOfKind, needsCredit, weightOf } from '../wire/envelope.js';
+import { IdTable } from '../wire/id-table.js';
 import type { Break, Fault, Opening, Refusal } from '../wire/notes.js';
 import { decodeNote } from '../wire/parcel.js';
 import { Ask, type Call, type CallOptions } from './call.js';
-import { CallTable } from './call-table.js';
 import type { Caller } from './caller.js';
 import { StreamCall } from './stream-call.js';
 
@@ -18,7 +18,7 @@ const READY = Promise.resolve();
 
 /** The caller's end of a lane: its pending calls, and its count of the bytes sent and not yet handled. */
 export class Lane {
-  readonly calls = new CallTable();
+  readonly calls = new IdTable<Call>();
   isOpen = true;
   queuedBytes = 0;
   private wasUsed = true;

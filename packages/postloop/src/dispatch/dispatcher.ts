@@ -231,10 +231,10 @@ export class Dispatcher {
   }
 
   private openLeg(lane: Lane, destination: Destination, junction: Junction): Leg {
-    const leg = new Leg(lane, destination, junction, junction.nextLegId(), lane.newest);
+    const leg = new Leg(lane, destination, junction, junction.legs.nextId(), lane.newest);
     lane.leg = lane.newest = leg;
     lane.failingSince = 0;
-    junction.legs.set(leg.id, leg);
+    junction.legs.add(leg);
     (destination.legs ??= new Set()).add(leg);
     const { to, maxQueuedBytes, maxMessageSize } = lane;
     const sender = junction.remote ? undefined : (lane.junction.remote ?? this.site).address;
@@ -251,7 +251,7 @@ export class Dispatcher {
   private closeLeg(leg: Leg): void {
     const { lane, junction, destination } = leg;
     lane.forget(leg);
-    junction.legs.delete(leg.id);
+    junction.legs.delete(leg);
     if (destination.legs?.delete(leg) && destination.legs.size === 0) destination.legs = undefined;
     junction.outbox.post(Kind.Close, leg.id);
     this.emptyWaitingRoom(leg);

@@ -1,4 +1,5 @@
 import type { EndpointId, Limits, Site } from '../wire/endpoint-id.js';
+import { IdTable, LANE_IDS } from '../wire/id-table.js';
 import type { Outbox } from '../wire/outbox.js';
 import type { Destination } from './destination.js';
 
@@ -10,20 +11,13 @@ export interface Remote extends Limits {
 /** Where one link meets the dispatcher. Each side numbers the lanes that it opens. */
 export class Junction {
   readonly lanes = new Map<number, Lane>();
-  readonly legs = new Map<number, Leg>();
-  private lastLegId = 0;
+  readonly legs = new IdTable<Leg>(LANE_IDS);
 
   constructor(
     readonly outbox: Outbox,
     /** Absent for the env's own threads. */
     readonly remote?: Remote,
   ) {}
-
-  nextLegId(): number {
-    do this.lastLegId = (this.lastLegId + 1) & 0x3fffffff;
-    while (this.legs.has(this.lastLegId));
-    return this.lastLegId;
-  }
 }
 
 /** A lane as it comes in. It outlives crashes and reconnections, which only give it a new leg. */
