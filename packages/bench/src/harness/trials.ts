@@ -1,6 +1,9 @@
 import { percentile } from '../load/drive.js';
 import { NotInstalled, start, type Command, type Running, type Sample, type Subject } from './subject.js';
 
+/** The untimed work before each timing, as a multiple of it. */
+const RUN_UP = 0.5;
+
 /** Subjects that are alive together and take turns at the same probes. */
 export interface Trial {
   name: string;
@@ -59,7 +62,7 @@ export async function runTrials(trials: Trial[], pace: Pace): Promise<{ results:
         try {
           const command = subject.prepare();
           const running = subject.warmUp === 'cold' ? cold(subject.name, command) : start(subject.name, command);
-          entrants.set(subject.name, running);
+          entrants.set(subject.name, subject.warmUp === 'cold' ? running : withRunUp(running));
           await warmUp(subject, running, probes, pace.ms);
         } catch (error) {
           if (!(error instanceof NotInstalled)) throw error;
@@ -83,6 +86,11 @@ function cold(name: string, command: Command): Running {
     },
     stop: async () => {},
   };
+}
+
+/** A subject idles for seconds between its turns, in which V8 drops compiled code and shrinks its heap. */
+function withRunUp({ sample, stop }: Running): Running {
+  return { sample: (probe, ms) => sample(probe, ms * RUN_UP).then(() => sample(probe, ms)), stop };
 }
 
 async function warmUp({ name, warmUp }: Subject, running: Running, probes: string[], ms: number): Promise<void> {
