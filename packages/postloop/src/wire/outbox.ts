@@ -83,9 +83,11 @@ export class Outbox {
     for (let i = 0; i < method.length; i++, at += 2) view.setUint16(at, method.charCodeAt(i), true);
     for (let i = 0; i < attachments.length; i++, at += 4) view.setUint32(at, attachments[i]!.byteLength, true);
     copyBytes(payload, payload.start, payload.end, this.slab, at);
-    const isFull = ++this.posted >= this.batchSize;
-    if (isFull) this.batchSize *= 2;
+    const { batchSize } = this;
+    const isFull = ++this.posted >= batchSize;
     this.added(payload, isFull);
+    // Not before: a write to this thread's own dispatcher ends in `flushAll`.
+    if (isFull) this.batchSize = 2 * batchSize;
   }
 
   /** Passes an envelope on as it is, but for its lane's number on this link. */
