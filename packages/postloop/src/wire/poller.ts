@@ -26,8 +26,8 @@ const SPIN = 0.05;
 const SPELL = 256;
 /** How many polls may find nothing before a rest. The system needs a few ms to move two threads off one core. */
 const PATIENCE = 64;
-/** What a poll that finds something wins back: polling goes on while four in five do. */
-const REWARD = 0.25;
+/** What a poll that finds something wins back. With a core to spare, 49 in 50 do, and with none, 9 in 10. */
+const REWARD = 1 / 16;
 /** In ms. Each rest is twice the last, until polling pays again. */
 const FIRST_REST = 20;
 const LONGEST_REST = 1000;
@@ -43,7 +43,6 @@ class Poller {
   private readonly awake = new Set<Pollable>();
   private isScheduled = false;
   private heardAt = 0;
-  private isBusy = false;
   private streak = 0;
   private isPolling = false;
   /** Points in the streak. */
@@ -56,11 +55,11 @@ class Poller {
   /** Notes that input has come. */
   heard({ start, end, attachments }: Batch): void {
     const time = now();
-    this.isBusy = time - this.heardAt <= SOON;
+    const isRapid = time - this.heardAt <= SOON && end - start <= SMALL && attachments.length === 0;
     this.heardAt = time;
     this.expected = undefined;
     if (this.isPolling) this.found();
-    if (this.isBusy && end - start <= SMALL && attachments.length === 0) this.streak++;
+    if (isRapid) this.streak++;
     else this.streak = this.dozedAt = this.dozeUntil = 0;
     this.isPolling = this.streak >= STREAK && time >= this.restUntil;
     if (this.isPolling) this.schedule();
@@ -68,7 +67,7 @@ class Poller {
 
   /** Takes over a source that has woken this thread. It is polled while more is likely, and then put to sleep. */
   attend(source: Pollable): void {
-    if (!this.isBusy && source.sleep()) return;
+    if (!this.isPolling && source.sleep()) return;
     this.awake.add(source);
     this.schedule();
   }
