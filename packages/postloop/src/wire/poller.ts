@@ -16,7 +16,7 @@ export interface Pollable {
 
 /** Input is part of a rapid exchange if it is at most this many bytes, and this many ms after the last. */
 const SMALL = 1024;
-const SOON = 0.25;
+const SOON = 0.5;
 /** How many such inputs in a row it takes to start polling. */
 const STREAK = 16;
 /** How long a poll lasts, and for how much of that a thread spins before it dozes, in ms. */
@@ -24,13 +24,13 @@ const POLL = 0.12;
 const SPIN = 0.05;
 /** For how many inputs a thread dozes without spinning first, once spins have come to nothing. */
 const SPELL = 256;
-/** How many polls may find nothing before a rest. The system needs a few ms to move two threads off one core. */
-const PATIENCE = 64;
+/** How many polls may find nothing before a rest. */
+const PATIENCE = 16;
 /** What a poll that finds something wins back. With a core to spare, 49 in 50 do, and with none, 9 in 10. */
 const REWARD = 1 / 16;
 /** In ms. Each rest is twice the last, until polling pays again. */
 const FIRST_REST = 20;
-const LONGEST_REST = 1000;
+const LONGEST_REST = 200;
 
 /**
  * To wake a thread through its event loop takes longer than a whole call. So during a rapid exchange of small messages
@@ -38,8 +38,8 @@ const LONGEST_REST = 1000;
  * waiting for this very core, and the thread dozes instead. If that finds nothing either, it rests from polling.
  */
 class Poller {
-  /** The link that has been written to since the last input, and so is likely to bring the next. */
-  expected: Pollable | undefined;
+  /** The link that has been written to during this poll, and so is likely to end it. */
+  private expected: Pollable | undefined;
   private readonly awake = new Set<Pollable>();
   private isScheduled = false;
   private heardAt = 0;
@@ -65,6 +65,10 @@ class Poller {
     if (this.isPolling) this.schedule();
   }
 
+  wroteTo(source: Pollable): void {
+    if (this.isPolling) this.expected = source;
+  }
+
   /** Takes over a source that has woken this thread. It is polled while more is likely, and then put to sleep. */
   attend(source: Pollable): void {
     if (!this.isPolling && source.sleep()) return;
@@ -80,7 +84,7 @@ class Poller {
   private readonly turn = (): void => {
     const { heardAt } = this;
     this.isScheduled = false;
-    if (this.isPolling && this.expected) this.waitFor(this.expected);
+    if (this.expected) this.waitFor(this.expected);
     for (const source of this.awake) source.poll();
     if (this.heardAt !== heardAt) return this.schedule();
     if (this.isPolling) {
@@ -112,6 +116,7 @@ class Poller {
 
   private missed(): void {
     this.isPolling = false;
+    this.expected = undefined;
     if (--this.patience > 0) return;
     this.patience = PATIENCE;
     this.restUntil = now() + this.rest;

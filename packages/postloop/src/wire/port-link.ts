@@ -56,7 +56,7 @@ export class PortLink<Aside> implements Link, Pollable {
 
   write(batch: Batch): void {
     const { attachments } = batch;
-    poller.expected = this;
+    poller.wroteTo(this);
     if (attachments.length > 0 || !this.outgoing.write(batch, this.posted)) {
       // A view would take its whole backing buffer along.
       const buffers = [new Uint8Array(contentOf(batch)).buffer, ...attachments];
