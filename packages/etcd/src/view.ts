@@ -39,19 +39,19 @@ export function storedForm({ name, export: exportName, recipe }: Kind): StoredKi
   if (!recipe) return { name, export: exportName };
   const { args, ...rest } = recipe;
   const options = JSON.stringify(rest, (_, value: unknown) => (value === Infinity ? null : value));
-  const parts = [args.bytes, ...args.attachments.map((buffer) => new Uint8Array(buffer))];
+  const parts = [Buffer.from(args.text, 'latin1'), ...args.attachments.map((buffer) => Buffer.from(buffer))];
   return {
     name,
     export: exportName,
-    recipe: { options, args: parts.map((part) => Buffer.from(part).toString('base64')) },
+    recipe: { options, args: parts.map((part) => part.toString('base64')) },
   };
 }
 
 function kindFrom({ name, export: exportName, recipe }: StoredKind): Kind {
   if (!recipe) return { name, export: exportName };
   const options = JSON.parse(recipe.options, (_, value: unknown) => value ?? Infinity) as object;
-  const [bytes, ...rest] = recipe.args.map((text) => new Uint8Array(Buffer.from(text, 'base64')));
-  const args = { bytes: bytes!, attachments: rest.map(({ buffer }) => buffer) };
+  const [bytes, ...rest] = recipe.args.map((text) => Buffer.from(text, 'base64'));
+  const args = { text: bytes!.toString('latin1'), attachments: rest.map((part) => new Uint8Array(part).buffer) };
   return { name, export: exportName, recipe: { ...options, args } };
 }
 

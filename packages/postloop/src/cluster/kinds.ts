@@ -25,7 +25,6 @@ export function checkSameClass(name: string, one: NamedClass, other: NamedClass,
 /** Bytes that came from another realm differ in their prototype, so they are compared as text. */
 function comparable({ recipe }: Kind): object | undefined {
   if (!recipe) return undefined;
-  const { bytes, attachments } = recipe.args;
-  const parts = [bytes, ...attachments.map((buffer) => new Uint8Array(buffer))];
-  return { ...recipe, args: parts.map((part) => Buffer.from(part).toString('latin1')) };
+  const { text, attachments } = recipe.args;
+  return { ...recipe, args: [text, ...attachments.map((buffer) => Buffer.from(buffer).toString('latin1'))] };
 }

@@ -168,6 +168,6 @@ export class TopicHub extends Actor {
   }
 }
 
-function weightOf({ bytes, attachments }: Parcel): number {
-  return attachments.reduce((sum, buffer) => sum + buffer.byteLength, bytes.length + OVERHEAD);
+function weightOf({ text, attachments }: Parcel): number {
+  return attachments.reduce((sum, buffer) => sum + buffer.byteLength, text.length + OVERHEAD);
 }
