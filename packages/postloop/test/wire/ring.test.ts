@@ -77,3 +77,10 @@ test('a doze ends at once if there is a record, or else at its time, and needs n
   reader.doze(Infinity);
   expect(reader.nextStamp).toBe(7);
 });
+
+test('other input leaves a sleeping reader owed its doorbell', () => {
+  const { writer, reader } = ends();
+  reader.sleep();
+  writer.endDoze();
+  expect([writer.write(filled(1), 0), writer.wake()]).toEqual([true, true]);
+});
