@@ -21,7 +21,7 @@ import type { Opener } from './sockets.js';
 
 const PROTOCOL = 'postloop';
 const VERSION = 1;
-/** How long a socket with nothing left to deliver waits for the other end to close, in ms. */
+/** How long a socket waits for the other end to close, in ms, if it has receipts for all that it wrote. */
 const LINGER = 1000;
 
 /** What each end says of itself first. */
@@ -121,7 +121,7 @@ export class Connection implements Link {
   end(): Promise<void> {
     this.outbox.flush();
     this.socket.end(() => {
-      if (this.state === 'closed' || this.pulse?.isConfirmed === false) return;
+      if (this.state === 'closed' || !this.pulse?.isConfirmed) return;
       const timer = startTimer(LINGER, () => this.destroy());
       void this.closed.then(() => clearTimeout(timer));
     });

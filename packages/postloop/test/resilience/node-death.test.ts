@@ -1,7 +1,7 @@
 import { failureOf } from '../support/routes.js';
 import { nextEvent, useWorld } from '../support/world.js';
 import { isAlive, record, scratchFile, until, witnessIn } from './observe.js';
-import { Dawdler, Leaver, Scripted, startsIn, Subject } from './subject.js';
+import { Dawdler, Leaver, Scripted, startsIn, Subject, Whisperer } from './subject.js';
 
 const world = useWorld();
 
@@ -67,6 +67,17 @@ describe.each(['unix', 'tcp'])('over %s', (transport) => {
       { type: 'terminated', name: idle.name, error: undefined },
       { type: 'restarted', name: busy.name },
     ]);
+  });
+
+  test('what a node sends as it hands over waits for a reader that is blocked', async () => {
+    const { node, witness, gate, replace } = await setUp({ transport });
+    const ref = await node.spawn(Whisperer, { args: [gate] });
+    const replaced = replace('SIGTERM');
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);
+    // A write to a socket whose other end is gone fails, and takes what was unread with it.
+    ref.send.add(1);
+    await replaced;
+    expect(witness.notes).toEqual(['started', 'last word']);
   });
 });
 

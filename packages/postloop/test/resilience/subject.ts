@@ -104,6 +104,23 @@ export class Leaver extends Subject {
   }
 }
 
+/** Tells a witness of its start, and sends it a last word that nothing waits for. */
+export class Whisperer extends Subject {
+  static readonly module = __filename;
+
+  constructor(private readonly witness: RpcEndpointRef<Witness>) {
+    super();
+  }
+
+  async onStart() {
+    await this.witness.ask.note('started');
+  }
+
+  onStop() {
+    this.witness.send.note('last word');
+  }
+}
+
 /** Waits for the witness in one of its hooks. */
 export class Dawdler extends Subject {
   static readonly module = __filename;
