@@ -8,8 +8,8 @@ export interface Pollable {
   poll(): void;
   /** Watches for input for a few µs. */
   spin(): void;
-  /** Gives up the core until there is input, for `ms` at most. */
-  doze(ms: number): void;
+  /** Gives up the core until there is input, and returns false if `ms` pass without any. */
+  doze(ms: number): boolean;
   /** Asks to be woken by the next input, and returns false if there is some already. */
   sleep(): boolean;
 }
@@ -105,7 +105,8 @@ class Poller {
       if (this.streak - this.dozedAt <= 2) this.dozeUntil = this.streak + SPELL;
     }
     this.dozedAt = this.streak;
-    source.doze(POLL);
+    // Input from elsewhere has had to wait meanwhile, so finding that is no success.
+    if (!source.doze(POLL)) this.missed();
   }
 
   private found(): void {

@@ -80,8 +80,8 @@ export class PortLink<Aside> implements Link, Pollable {
     return this.incoming.sleep() || this.incoming.nextStamp !== this.delivered;
   }
 
-  doze(ms: number): void {
-    this.incoming.doze(ms);
+  doze(ms: number): boolean {
+    return this.incoming.doze(ms);
   }
 
   spin(): void {

@@ -113,11 +113,12 @@ export class Ring {
     return !this.refresh();
   }
 
-  /** Blocks the thread until the writer wakes it, for `ms` at most. After that no doorbell rings before a `sleep`. */
-  doze(ms: number): void {
+  /** Blocks the thread until the writer wakes it, or returns false after `ms`. Then no doorbell rings before a `sleep`. */
+  doze(ms: number): boolean {
     Atomics.store(this.control, Word.Reader, Reader.Dozing);
-    if (!this.refresh()) Atomics.wait(this.control, Word.Reader, Reader.Dozing, ms);
+    const isWoken = this.refresh() || Atomics.wait(this.control, Word.Reader, Reader.Dozing, ms) !== 'timed-out';
     Atomics.store(this.control, Word.Reader, Reader.Awake);
+    return isWoken;
   }
 }
 

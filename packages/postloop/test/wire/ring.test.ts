@@ -72,10 +72,9 @@ test('the reader is woken once for each sleep, and cannot sleep on a record', ()
 
 test('a doze ends at once if there is a record, or else at its time, and needs no doorbell', () => {
   const { writer, reader } = ends();
-  reader.doze(1);
+  expect(reader.doze(1)).toBe(false);
   expect([reader.refresh(), writer.write(filled(1), 7), writer.wake()]).toEqual([false, true, false]);
-  reader.doze(Infinity);
-  expect(reader.nextStamp).toBe(7);
+  expect([reader.doze(Infinity), reader.nextStamp]).toEqual([true, 7]);
 });
 
 test('other input leaves a sleeping reader owed its doorbell', () => {
