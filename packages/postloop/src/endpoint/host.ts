@@ -155,7 +155,7 @@ export class Host {
       return lane.answer(Kind.Returned, envelope.id, weightOf(envelope), refusal, method, envelope.flags);
     }
     const letter = new (kind === Kind.Stream ? StreamLetter : Letter)(lane, envelope, method, handler);
-    if (inbox.first && !(letter.isQuick && inbox.hasTurn)) letter.shelve();
+    if (inbox.isFull || (inbox.first && !letter.isQuick)) letter.shelve();
     inbox.post(letter);
   }
 

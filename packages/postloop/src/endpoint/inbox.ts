@@ -52,8 +52,12 @@ export class Inbox {
     return (this.ownScope ??= new Scope(this));
   }
 
+  get isFull(): boolean {
+    return this.running >= (this.state === 'starting' ? 1 : this.concurrency);
+  }
+
   get hasTurn(): boolean {
-    return this.first !== undefined && this.running < (this.state === 'starting' ? 1 : this.concurrency);
+    return this.first !== undefined && !this.isFull;
   }
 
   post(turn: Turn): void {

@@ -24,8 +24,9 @@ const ROOM_FOR_ERRORS = 64 * 1024;
 const EXPIRED: Fault = { code: 'RPC_TIMEOUT', reason: 'It was still queued at its deadline, and was not started.' };
 
 /** Holds the payloads of letters that will wait, which would otherwise each keep a whole batch in memory. */
-const SHELF_BYTES = 16 * 1024;
-const shelf = new Shelf(SHELF_BYTES);
+const shelf = new Shelf(16 * 1024);
+/** A larger payload takes up most of the memory that it lies in. */
+const LARGEST_SHELVED = 64 * 1024;
 
 /** A message at its endpoint. It stays encoded until its turn. */
 export class Letter extends Turn implements Payload, RpcCallContext {
@@ -161,7 +162,7 @@ export class Letter extends Turn implements Payload, RpcCallContext {
 
   /** Moves the payload out of its batch. */
   shelve(): void {
-    if (this.end - this.start > SHELF_BYTES / 2) return;
+    if (this.end - this.start > LARGEST_SHELVED) return;
     ({ bytes: this.bytes, view: this.view, start: this.start, end: this.end } = shelf.keep(this, this.start, this.end));
   }
 

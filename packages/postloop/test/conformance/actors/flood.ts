@@ -1,4 +1,5 @@
 import { Actor, type RpcEndpointRef, type RpcError } from 'postloop';
+import { collect } from '../../support/heap.js';
 import type { Witness } from '../../support/witness.js';
 
 export class Flood extends Actor {
@@ -47,6 +48,10 @@ export class Flood extends Actor {
   async drown(target: RpcEndpointRef<Flood>) {
     await this.hold();
     await this.pour(target.with({ timeout: 300 }), Infinity, 1000).catch((error) => this.witness!.send.note(error));
+  }
+
+  heldBytes() {
+    return collect();
   }
 
   large(size: number) {
