@@ -153,8 +153,8 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
     return kind.location!;
   }
 
-  /** An actor has gone while its shard stays. */
-  protected onGone(_name: string): void {}
+  /** An actor without a key has gone while its shard stays. */
+  protected onSingleGone(_name: string): void {}
 
   /** The shard of that name, if actors can start in it now. */
   protected openShard(id: string): Shard | undefined {
@@ -181,8 +181,10 @@ export class Keeper<View extends Membership = Membership> implements Resolver, O
     // No spawner waits for one that has moved, so a failure to start counts as one of its restarts.
     const started = hasMoved ? core.supervisor.restore(request, false) : core.spawn(request);
     const registration = registrations.get(name);
-    if (registration) {
-      shard.add(registration, () => !shard.emptied && lease.holds(request.terms!.term) && this.onGone(name));
+    if (registration) shard.add(registration);
+    if (key === undefined) {
+      const isOwn = (): boolean => !shard.emptied && lease.holds(request.terms!.term);
+      void registration?.untilGone().then(() => isOwn() && this.onSingleGone(name));
     }
     return started;
   }

@@ -97,8 +97,8 @@ export class PeerKeeper extends Keeper<PeerMembership> implements PeerHost {
     return this.listing.locationOf(kind);
   }
 
-  protected override onGone(name: string): void {
-    if (isSingle(name)) this.membership.removeSingle(name);
+  protected override onSingleGone(name: string): void {
+    this.membership.removeSingle(name);
   }
 
   protected override async awaitOwner(shard: string): Promise<void> {

@@ -20,12 +20,8 @@ export class Shard {
     private readonly supervisor: Supervisor,
   ) {}
 
-  add(registration: Registration, onGone: () => void): void {
-    this.actors.add(registration);
-    void registration.untilGone().then(() => {
-      this.actors.delete(registration);
-      onGone();
-    });
+  add(registration: Registration): void {
+    registration.listedIn = this.actors.add(registration);
   }
 
   /**

@@ -29,6 +29,8 @@ export class Registration extends Destination {
   /** Its deadline, once it has been told to stop. */
   stopBy: number | undefined;
   children: Set<Registration> | undefined;
+  /** The set that it leaves when it is gone: its parent's children, or its shard's actors. */
+  listedIn: Set<Registration> | undefined;
   supervision: Supervision | undefined;
   private watchers: Set<(error?: RpcError) => void> | undefined;
 

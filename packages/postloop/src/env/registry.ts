@@ -41,15 +41,15 @@ export class Registry {
     if (this.living.has(name)) throw new RpcError('RPC_NAME_TAKEN', `There is already an endpoint named '${name}'`);
     this.living.set(name, registration);
     this.epitaphs.delete(name);
-    if (parent) (parent.children ??= new Set()).add(registration);
+    if (parent) registration.listedIn = (parent.children ??= new Set()).add(registration);
     if (!isBuiltIn(name) && this.userEndpoints++ === 0) this.keepAlive = setInterval(() => {}, 2 ** 30);
   }
 
   remove(registration: Registration, epitaph: Fault): void {
-    const { name, parent } = registration;
+    const { name, listedIn } = registration;
     this.living.delete(name);
     this.remember(name, epitaph);
-    parent?.children?.delete(registration);
+    listedIn?.delete(registration);
     if (!isBuiltIn(name) && --this.userEndpoints === 0) clearInterval(this.keepAlive);
   }
 
